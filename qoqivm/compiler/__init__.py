@@ -1,0 +1,1 @@
+"""Source to bytecode, one pass a module. No I/O."""

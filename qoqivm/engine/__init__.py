@@ -1,0 +1,1 @@
+"""All the waiting on the world: load an instance, run a turn, commit, dispatch its steps."""

@@ -1,0 +1,1 @@
+"""Code for applications, made from a program's declarations."""

@@ -1,0 +1,1 @@
+"""The store: rows and bytes, nothing of the VM."""

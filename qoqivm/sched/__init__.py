@@ -1,0 +1,1 @@
+"""Tasks, waitables, deadlock, and one turn of one instance. No I/O."""

@@ -1,0 +1,1 @@
+"""The standard library: a .qi file for each module, beside its natives."""

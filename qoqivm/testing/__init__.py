@@ -1,0 +1,1 @@
+"""Trials: the real engine on a store in memory and a clock that moves when told."""

@@ -1,0 +1,1 @@
+"""Values, bytecode, execution and the snapshot codec. No I/O."""
