@@ -1,0 +1,122 @@
+"""The values that a running program holds.
+
+Int, Float, Bool, String, null, arrays, tuples and Dict are Python's own int, float, bool, str,
+None, list, tuple and dict. The rest are declared here. Every value says what it is without its
+program's help, so it means the same in a snapshot, in a step and under another version.
+"""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+if TYPE_CHECKING:
+    from qoqivm.vm.program import Function
+
+# The checker has proved each value's type already; Python's checker cannot know the proof.
+Value: TypeAlias = Any
+
+INT_MIN = -(2**63)
+INT_MAX = 2**63 - 1
+
+
+class Shape:
+    """The layout of a struct, or of one variant of an enum. Made by `shape`, compared by `is`."""
+
+    __slots__ = ("fields", "type_name", "variant")
+
+    def __init__(self, type_name: str, variant: str | None, fields: tuple[str, ...]) -> None:
+        self.type_name = type_name
+        self.variant = variant  # None for a struct
+        self.fields = fields  # "0", "1", ... for a variant whose values have no names
+
+    @property
+    def positional(self) -> bool:
+        return self.fields[:1] == ("0",)
+
+
+_shapes: dict[tuple[str, str | None, tuple[str, ...]], Shape] = {}
+
+
+def shape(type_name: str, variant: str | None = None, fields: tuple[str, ...] = ()) -> Shape:
+    """The one Shape with this layout, shared by natives and by every version of every program."""
+    key = (type_name, variant, fields)
+    return _shapes.get(key) or _shapes.setdefault(key, Shape(*key))
+
+
+class Struct:
+    """Mutable, and shared by reference."""
+
+    __slots__ = ("fields", "shape")
+
+    def __init__(self, shape: Shape, fields: list[Value]) -> None:
+        self.shape = shape
+        self.fields = fields
+
+
+class Variant:
+    """An enum value. Immutable."""
+
+    __slots__ = ("fields", "shape")
+
+    def __init__(self, shape: Shape, fields: tuple[Value, ...] = ()) -> None:
+        self.shape = shape
+        self.fields = fields
+
+
+class Map:
+    """Keys compared by content: `entries` goes from a key's frozen form to (key, value)."""
+
+    __slots__ = ("entries",)
+
+    def __init__(self) -> None:
+        self.entries: dict[object, tuple[Value, Value]] = {}
+
+
+class Set:
+    """Items compared by content: `entries` goes from an item's frozen form to the item."""
+
+    __slots__ = ("entries",)
+
+    def __init__(self) -> None:
+        self.entries: dict[object, Value] = {}
+
+
+class Cell:
+    """A variable that a closure captured and that is assigned after its declaration."""
+
+    __slots__ = ("value",)
+
+    def __init__(self, value: Value) -> None:
+        self.value = value
+
+
+class Closure:
+    """A function value. Each of `captured` is a Cell, or the value of a variable that is final."""
+
+    __slots__ = ("captured", "function")
+
+    def __init__(self, function: Function, captured: tuple[Value, ...] = ()) -> None:
+        self.function = function
+        self.captured = captured
+
+
+# Library types that Python code makes or reads. Each must match its declaration in stdlib/.
+OK = shape("std.result.Result", "Ok", ("0",))
+ERR = shape("std.result.Result", "Err", ("0",))
+FAILURE = shape("std.result.Failure", None, ("kind", "message", "at", "stack"))
+DONE = shape("std.flow.Settled", "Done", ("0",))
+UNKNOWN = shape("std.flow.Settled", "Unknown")
+DURATION = shape("std.time.Duration", None, ("ms",))
+DATE = shape("std.time.Date", None, ("moment", "zone"))
+
+
+def ok(value: Value = None) -> Variant:
+    return Variant(OK, (value,))
+
+
+def err(reason: Value) -> Variant:
+    return Variant(ERR, (reason,))
+
+
+def is_err(value: Value) -> bool:
+    return type(value) is Variant and value.shape is ERR
