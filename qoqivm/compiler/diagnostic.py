@@ -1,0 +1,96 @@
+"""What the compiler has to say about a program, as data. `render` draws it.
+
+Invariant: a code keeps its meaning from one release to the next.
+"""
+
+from collections.abc import Iterable
+from enum import StrEnum
+
+from msgspec import Struct
+
+from qoqivm.compiler.source import Span
+
+
+class Code(StrEnum):
+    """Every kind of diagnostic. Codes that begin with W are warnings."""
+
+    # Syntax
+    UNEXPECTED_TOKEN = "E0001"
+    BAD_CHARACTER = "E0002"
+    UNCLOSED_TEXT = "E0003"
+    BAD_ESCAPE = "E0004"
+    BAD_NUMBER = "E0005"
+    MISSING_SEMICOLON = "E0006"
+    UNBALANCED_BRACKET = "E0007"
+    FOREIGN_SYNTAX = "E0008"
+    OUTSIDE_FUNCTION = "E0009"
+    BAD_TARGET = "E0010"
+    BAD_DECLARATION = "E0011"
+    SOURCE_LIMIT = "E0012"
+
+    # Names
+
+    # Types
+    OPTIONAL_AS_VALUE = "E2017"
+    INCOMPLETE_MATCH = "E2028"
+    NOT_WAITED_FOR = "E2043"
+    NOT_WAITABLE = "E2044"
+
+    # Generics
+
+    # Modules
+
+    # Flows
+    WORLD_OUTSIDE_STEP = "F0001"
+    NOT_DATA = "F0004"
+    MISPLACED_STAGE = "F0005"
+    MIGRATION_DOES_NOT_FIT = "F0007"
+    SETTLED_NEEDS_WITHIN = "F0009"
+    UNKNOWN_QUEUE = "F0012"
+
+    # Warnings
+
+
+class Severity(StrEnum):
+    ERROR = "error"
+    WARNING = "warning"
+
+
+class Diagnostic(Struct, frozen=True):
+    """Where something is wrong, why, and what to do next."""
+
+    code: Code
+    message: str
+    span: Span
+    notes: tuple[str, ...] = ()
+    suggestion: str | None = None
+    function: str | None = None  # The function that the span lies in.
+
+    @property
+    def severity(self) -> Severity:
+        return Severity.WARNING if self.code.startswith("W") else Severity.ERROR
+
+
+class CompileError(Exception):
+    """A program was refused. `str()` of it is its diagnostics, drawn as plain text."""
+
+    def __init__(self, diagnostics: Iterable[Diagnostic]) -> None:
+        self.diagnostics = list(diagnostics)
+        super().__init__(self.diagnostics)
+
+    def __str__(self) -> str:
+        from qoqivm.compiler.render import render_all
+
+        return render_all(self.diagnostics)
+
+
+def did_you_mean(name: str, candidates: Iterable[str]) -> str | None:
+    """A suggestion naming the candidate that `name` may be a slip for, if there is one."""
+    from difflib import get_close_matches
+
+    def folded(word: str) -> str:
+        return word.lower().replace("_", "")
+
+    spellings = {folded(word): word for word in sorted(candidates) if word != name}
+    closest = get_close_matches(folded(name), spellings, n=1, cutoff=0.66)
+    return f"did you mean '{spellings[closest[0]]}'?" if closest else None
