@@ -1,0 +1,42 @@
+"""The table of natives. The native "string.split" is registered by the module stdlib/string.py.
+
+A name is part of stored bytecode: once released, it keeps its parameters and its meaning.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from importlib import import_module
+from importlib.util import find_spec
+from inspect import iscoroutinefunction
+from typing import TypeVar
+
+from qoqivm.vm.natives import Native
+from qoqivm.vm.values import Value
+
+F = TypeVar("F", bound=Callable[..., Value])
+
+NATIVES: dict[str, Native] = {}
+
+
+def native(
+    name: str, *, takes_machine: bool = False, mutates: bool = False, world: bool = False
+) -> Callable[[F], F]:
+    """Register a function under `name`. An `async def` is awaited, and takes the World first."""
+
+    def register(function: F) -> F:
+        assert name not in NATIVES, f"two natives are named {name}"
+        awaited = iscoroutinefunction(function)
+        NATIVES[name] = Native(name, function, takes_machine, mutates, awaited, world)
+        return function
+
+    return register
+
+
+def find_native(name: str) -> Native:
+    """The native of this name, whose module is imported only now. Raises KeyError."""
+    if name not in NATIVES:
+        prefix = name.partition(".")[0]
+        if prefix.isidentifier() and find_spec(f"qoqivm.stdlib.{prefix}"):
+            import_module(f"qoqivm.stdlib.{prefix}")
+    return NATIVES[name]
