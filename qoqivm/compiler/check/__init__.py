@@ -1,0 +1,1 @@
+"""Names and types: from the users' sources to the typed tree of `compiler.typed`."""
