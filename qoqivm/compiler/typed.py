@@ -72,7 +72,7 @@ class Function(Struct, eq=False):
     span: Span  # of its name
     parameters: list[Parameter]  # `self` first, in a method
     result: Type
-    generics: tuple[TypeDecl, ...] = ()  # those of its impl or trait, then its own
+    generics: tuple[TypeDecl, ...] = ()  # its impl's (or Self and its trait's), then its own
     has_body: bool = True  # not a native, a step by a queue, or a trait's method without a default
     has_self: bool = False
     public: bool = False
@@ -97,7 +97,7 @@ class Flow(Struct, eq=False):
     struct: TypeDecl
     run: Function
     result: Type
-    # By stage. Each takes `self` and the old variables, and gives a struct of the new ones.
+    # By stage. Each is static, takes the old variables and gives a struct of the new ones.
     migrations: dict[str, Function] = {}
 
 
@@ -211,6 +211,7 @@ class FunctionValue(Expr):
     """A function with a body, or a step, as a value. Natives and trait methods get a Lambda."""
 
     function: Function
+    type_arguments: tuple[Type, ...] = ()
 
 
 class Lambda(Expr):
@@ -224,6 +225,7 @@ class Call(Expr):
     function: Function
     arguments: list[Expr]
     callee_span: Span
+    type_arguments: tuple[Type, ...] = ()  # one for each of `function.generics`
 
 
 class Dispatch(Expr):
@@ -235,6 +237,7 @@ class Dispatch(Expr):
     function: Function
     arguments: list[Expr]
     callee_span: Span
+    type_arguments: tuple[Type, ...] = ()  # `Self` first
 
 
 class CallValue(Expr):
@@ -274,6 +277,12 @@ class Unwrap(Expr):
 
     operand: Expr
     returns: bool
+
+
+class Widen(Expr):
+    """The operand unchanged, going into a place whose type has Any or a trait where it has not."""
+
+    operand: Expr
 
 
 class Cast(Expr):
