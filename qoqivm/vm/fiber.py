@@ -52,8 +52,14 @@ class Calling(Struct):
     arguments: list[Value]
 
 
+class Staged(Struct):
+    """Passed one of the machine's `stages`. Goes on when run again, given nothing."""
+
+    name: str
+
+
 class Paused(Struct):
     """The time slice is used up. Goes on when run again, given nothing; never snapshotted."""
 
 
-Stop = Returned | Failed | Waiting | Stepping | Calling | Paused
+Stop = Returned | Failed | Waiting | Stepping | Calling | Staged | Paused

@@ -9,6 +9,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any, TypeAlias
 
+import msgspec
+
 if TYPE_CHECKING:
     from qoqivm.vm.program import Function
 
@@ -43,24 +45,19 @@ def shape(type_name: str, variant: str | None = None, fields: tuple[str, ...] = 
     return _shapes.get(key) or _shapes.setdefault(key, Shape(*key))
 
 
-class Struct:
+# These records are msgspec's because its constructors, in C, take a third of the time.
+class Struct(msgspec.Struct, eq=False):
     """Mutable, and shared by reference."""
 
-    __slots__ = ("fields", "shape")
-
-    def __init__(self, shape: Shape, fields: list[Value]) -> None:
-        self.shape = shape
-        self.fields = fields
+    shape: Shape
+    fields: list[Value]
 
 
-class Variant:
+class Variant(msgspec.Struct, eq=False):
     """An enum value. Immutable."""
 
-    __slots__ = ("fields", "shape")
-
-    def __init__(self, shape: Shape, fields: tuple[Value, ...] = ()) -> None:
-        self.shape = shape
-        self.fields = fields
+    shape: Shape
+    fields: tuple[Value, ...] = ()
 
 
 class Map:
@@ -90,14 +87,31 @@ class Cell:
         self.value = value
 
 
-class Closure:
+class Closure(msgspec.Struct, eq=False):
     """A function value. Each of `captured` is a Cell, or the value of a variable that is final."""
 
-    __slots__ = ("captured", "function")
+    function: Function
+    captured: tuple[Value, ...] = ()
 
-    def __init__(self, function: Function, captured: tuple[Value, ...] = ()) -> None:
-        self.function = function
-        self.captured = captured
+
+_BUILT_IN_NAMES = {
+    int: "Int",
+    float: "Float",
+    bool: "Bool",
+    str: "String",
+    type(None): "Void",
+    list: "Array",
+    tuple: "Tuple",
+    dict: "Dict",
+    Map: "Map",
+    Set: "Set",
+    Closure: "Fn",
+}
+
+
+def type_name(value: Value) -> str:
+    """The name of a value's type, as `Type` and `Program.methods` spell it."""
+    return _BUILT_IN_NAMES.get(type(value)) or value.shape.type_name
 
 
 # Library types that Python code makes or reads. Each must match its declaration in stdlib/.
