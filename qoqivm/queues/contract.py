@@ -1,0 +1,109 @@
+"""What the engine asks of a queue, and every way in which an attempt can end."""
+
+from __future__ import annotations
+
+from collections.abc import Awaitable, Callable
+from typing import Protocol
+
+from msgspec import Struct
+
+from qoqivm.persist.store import Store
+from qoqivm.vm.limits import Limits
+from qoqivm.vm.program import Program, Step
+from qoqivm.vm.values import Value
+
+
+class Request(Struct):
+    step: Step
+    arguments: list[Value]  # the attempt's own copy
+    key: str
+    attempt: int
+    instance: str
+    version: str
+    deadline_ms: int
+    token: Callable[[], str]  # makes the secret that a later answer must carry
+    read: Callable[[object], Value]  # checks a result against the declared type; raises Invalid
+
+
+class Answered(Struct):
+    value: Value
+    undos: tuple[tuple[str, Value], ...] = ()  # noted by the step's body
+
+
+class Again(Struct):
+    """The step asked for another attempt."""
+
+    reason: str
+    after_ms: int
+
+
+class Broken(Struct):
+    """A mistake in the step or its application: the instance stops."""
+
+    code: str
+    message: str
+    details: str = ""  # the calls, or a traceback
+
+
+class Unanswered(Struct):
+    """It may or may not have run."""
+
+    reason: str
+    details: str = ""
+
+
+class NotSent(Struct):
+    """Nothing ran, so the attempt does not count."""
+
+    reason: str
+
+
+class Later(Struct):
+    """The answer will come by itself."""
+
+
+Outcome = Answered | Again | Broken | Unanswered | NotSent | Later
+
+
+class Gate(Protocol):
+    """Keeps a queue's attempts within its concurrency and rate, and holds them while it is down."""
+
+    def enter(self) -> bool:
+        """Take a place for one attempt, if there is one now and no instance is in line."""
+
+    def line_up(self, instance: int, admit: Callable[[], bool]) -> None:
+        """Instances in line get one place each in turn. `admit` takes it, and says if it wants more."""
+
+    def withdraw(self, instance: int) -> None: ...
+
+    def leave(self) -> None:
+        """Give a place back, used or not."""
+
+
+class Carrier(Protocol):
+    """One queue, as the engine sees it. Several engines never share one."""
+
+    name: str
+    remote: bool  # its attempts outlive this process
+    gate: Gate
+
+    async def open(self, store: Store, limits: Limits) -> None: ...
+
+    async def close(self) -> None: ...
+
+    def problems(self, program: Program) -> list[str]:
+        """How its handlers differ from the program's declarations."""
+
+    def carry(self, request: Request) -> Awaitable[Outcome]:
+        """Raises nothing. The engine cancels it when it gives the attempt up."""
+
+    def health(self) -> dict[str, object]:
+        """For people, with no secret: running, held back, down and why."""
+
+
+class QueueSpec(Protocol):
+    """What a user hands to an Engine: a Queue of handlers, or the address of an application."""
+
+    name: str
+
+    def carrier(self) -> Carrier: ...
