@@ -32,6 +32,7 @@ class Failure(Exception):
         self.message = message
         self.at = ""  # "file:line:column", of the innermost call in the user's own code
         self.stack: list[str] = []  # "function at file:line:column", innermost first, cut if long
+        self.unwinding = False  # passed on by a cleanup, so its place is known already
 
     @property
     def code(self) -> str:
@@ -50,3 +51,7 @@ class Failure(Exception):
 
 class Escape(Exception):
     """Raised by a native to leave the machine at once, for whoever runs it to handle."""
+
+
+def too_long(length: int, limit: int) -> Failure:
+    return Failure("size", f"a text of {length:,} characters is over the limit of {limit:,}")

@@ -49,7 +49,7 @@ class Opcode(Struct, frozen=True, eq=False):
     meaning: str
     python: str  # an expression if it pushes, else a statement; empty if it moves control or stack
     pure: bool  # changes nothing and cannot fail
-    mutates: str  # the object that it changes
+    touch: str  # the statement that notes what it changed, for a machine that keeps track
     ends: bool  # never goes to the next instruction
 
     def taken(self, instruction: tuple[int, ...], program: Program) -> int:
@@ -67,6 +67,11 @@ class Opcode(Struct, frozen=True, eq=False):
 OPCODES: dict[int, Opcode] = {}
 
 
+def touching(holder: str, key: str | None = None) -> str:
+    """The Python that notes a change to `holder`, or to just one of its items."""
+    return f"m.touched[id({holder}){f', {key}' if key else ''}] = {holder}"
+
+
 def _op(
     number: int,
     signature: str,
@@ -75,17 +80,21 @@ def _op(
     python: str = "",
     *,
     pure: bool = False,
-    mutates: str = "",
+    mutates: tuple[str, ...] = (),
     ends: bool = False,
 ) -> Opcode:
-    """Declare an opcode. In `effect`, `before -- after`, a name ending in `...` is a run."""
+    """Declare an opcode. In `effect`, `before -- after`, a name ending in `...` is a run.
+
+    `mutates` is the object that it changes and, if it changes one item of many, that item's key.
+    """
     name, *kinds = signature.split()
     before, after = (side.split() for side in effect.split("--"))
     counted = "..." in effect
     operands = tuple(Operand[kind.upper()] for kind in kinds)
     pops, pushes = len(before) - counted, len(after)
+    touch = touching(*mutates) if mutates else ""
     OPCODES[number] = Opcode(
-        number, name, operands, pops, pushes, counted, meaning, python, pure, mutates, ends
+        number, name, operands, pops, pushes, counted, meaning, python, pure, touch, ends
     )
     return OPCODES[number]
 
@@ -106,7 +115,7 @@ SWAP = _op(6, "SWAP", "a b -- b a", "exchange the top two values")
 CELL = _op(7, "CELL", "value -- cell", "box a variable that closures share", "Cell({a})")
 LOAD_CELL = _pure(8, "LOAD_CELL slot", "-- value", "push a shared variable", "{x}.value")
 STORE_CELL = _op(9, "STORE_CELL slot", "value --", "set a shared variable",
-                 "{x}.value = {a}", mutates="{x}")
+                 "{x}.value = {a}", mutates=("{x}",))
 
 # Control
 JUMP = _op(10, "JUMP target", "--", "go forward", ends=True)
@@ -184,9 +193,9 @@ IS_NULL = _pure(58, "IS_NULL", "value -- bool", "test for null", "{a} is None")
 IS_VARIANT = _pure(59, "IS_VARIANT shape", "variant -- bool", "test which variant an enum value is",
                    "{a}.shape is {x}")
 IS_TYPE = _op(60, "IS_TYPE type", "value -- bool", "test a value's type",
-              "conforms({a}, {x}, program)")
+              "conforms({a}, {x}, m.image.program)")
 CAST = _op(61, "CAST type", "value -- value", "fail unless the value has the type",
-           "cast({a}, {x}, program)")
+           "cast({a}, {x}, m.image.program)")
 UNWRAP = _op(62, "UNWRAP", "optional -- value", "fail on null", "unwrap({a})")
 UNWRAP_OK = _op(63, "UNWRAP_OK", "result -- value", "open an Ok, failing on an Err",
                 "unwrap_ok({a}, m)")
@@ -208,19 +217,19 @@ CLOSURE = _op(76, "CLOSURE function count", "captured... -- closure", "make a fu
 GET_FIELD = _pure(80, "GET_FIELD index", "owner -- value", "read a field of a struct or variant",
                   "{a}.fields[{x}]")
 SET_FIELD = _op(81, "SET_FIELD index", "struct value --", "set a struct's field",
-                "{a}.fields[{x}] = {b}", mutates="{a}")
+                "{a}.fields[{x}] = {b}", mutates=("{a}",))
 GET_PART = _pure(82, "GET_PART index", "tuple -- value", "read a part of a tuple", "{a}[{x}]")
 GET_ITEM = _op(83, "GET_ITEM", "sequence index -- item", "read an array's item or a character",
                "{a}[in_bounds({a}, {b})]")
 SET_ITEM = _op(84, "SET_ITEM", "array index item --", "set an array's item",
-               "{a}[in_bounds({a}, {b})] = {c}", mutates="{a}")
+               "{a}[in_bounds({a}, {b})] = {c}", mutates=("{a}", "{b}"))
 GET_KEY = _pure(85, "GET_KEY", "dict key -- optional", "look a key up in a Dict", "{a}.get({b})")
 SET_KEY = _op(86, "SET_KEY", "dict key value --", "set a key of a Dict",
-              "{a}[{b}] = {c}", mutates="{a}")
+              "{a}[{b}] = {c}", mutates=("{a}", "{b}"))
 GET_ENTRY = _op(87, "GET_ENTRY", "map key -- optional", "look a key up in a Map",
                 "get_entry({a}, {b})")
 SET_ENTRY = _op(88, "SET_ENTRY", "map key value --", "set a key of a Map",
-                "set_entry({a}, {b}, {c})", mutates="{a}")
+                "set_entry({a}, {b}, {c})", mutates=("{a}", "freeze({b})"))
 SLICE = _op(89, "SLICE", "sequence start end -- copy",
             "copy part of an array or string, clamping; a null end is open", "cut({a}, {b}, {c})")
 SLICE_THROUGH = _op(90, "SLICE_THROUGH", "sequence start last -- copy",
@@ -229,9 +238,9 @@ KEYS = _op(91, "KEYS", "collection -- array", "list the keys of a Dict or Map, o
            "keys({a})")
 
 # Text
-CONCAT = _op(100, "CONCAT", "a b -- string", "join two strings", "join(TEXT_LENGTH, {a}, {b})")
+CONCAT = _op(100, "CONCAT", "a b -- string", "join two strings", "join(m, {a}, {b})")
 INTERPOLATE = _op(101, "INTERPOLATE count", "strings... -- string", "join several strings",
-                  "join(TEXT_LENGTH, {items})")
+                  "join(m, {items})")
 SHOW = _op(102, "SHOW", "value -- string", "write any value as text, using `show` methods",
            "show({a}, m)")
 SHOW_INT = _pure(103, "SHOW_INT", "int -- string", "write an Int as text", "str({a})")

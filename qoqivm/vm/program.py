@@ -28,7 +28,7 @@ class Handler(Struct, frozen=True, array_like=True):
     catches: bool  # False for the cleanup of a `defer`, which passes the failure on
 
 
-class Function(Struct, eq=False):
+class Function(Struct, eq=False, array_like=True):
     index: int  # in Program.functions
     name: str  # qualified: "charge", "Order.run", "std.arrays.Array.map"
     file: str  # a key of Program.sources, or "std/arrays.qi"
@@ -42,7 +42,7 @@ class Function(Struct, eq=False):
     handlers: list[Handler]
 
 
-class Step(Struct, eq=False):
+class Step(Struct, eq=False, array_like=True):
     name: str
     file: str
     line: int
@@ -57,14 +57,14 @@ class Step(Struct, eq=False):
     notes_undo: bool  # it has an `undo` clause, or its body can reach flow.undo
 
 
-class Flow(Struct, eq=False):
+class Flow(Struct, eq=False, array_like=True):
     name: str  # of its struct, in Program.types
     run: int
     result: Type
     listens: bool  # `run` can reach flow.cancelled()
 
 
-class Program(Struct, eq=False):
+class Program(Struct, eq=False, array_like=True):
     entry: str  # the file that was compiled
     sources: dict[str, str]  # the users' files, by their path from the entry file's folder
     functions: list[Function]

@@ -1,0 +1,188 @@
+"""Equality, order and keys, all by content.
+
+Each works at any depth without recursion, and ends on values that hold themselves. A Bool never
+equals a number, though Python's does.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from qoqivm.vm.failure import Failure
+from qoqivm.vm.values import Closure, Map, Set, Struct, Value, Variant, type_name
+
+if TYPE_CHECKING:
+    from qoqivm.vm.machine import Machine
+
+_PLAIN = frozenset({int, float, str, bool, type(None)})
+_NUMBERS = frozenset({int, float})
+# A key's parts are counted each time they are reached, so a small value that shares can be vast.
+_KEY_PARTS = 16_000_000
+# Maps inside the values of Maps inside a key: the one nesting that a frozen form keeps.
+_KEY_MAP_DEPTH = 32
+_TRUE, _FALSE, _NAN, _END = object(), object(), object(), object()
+
+_Pairs = Iterator[tuple[Value, Value]]
+
+
+def equal(left: Value, right: Value, machine: Machine | None) -> bool:
+    """With a machine, a type's own `equals` decides for its values, wherever they are held."""
+    kind = type(left)
+    if kind in _PLAIN and kind is type(right):
+        return left == right  # type: ignore[no-any-return]
+    methods = machine.image.equalities if machine else {}
+    if kind is Variant is type(right) and not methods:
+        if left.shape is not right.shape:
+            return False
+        if not left.fields:
+            return True
+    pending = [(left, right)]
+    assumed = set()  # pairs whose parts are being compared: met again, they add nothing
+    while pending:
+        left, right = pending.pop()
+        kind = type(left)
+        if kind is not type(right):
+            if not (kind in _NUMBERS and type(right) in _NUMBERS and left == right):
+                return False
+        elif kind in _PLAIN:
+            if left != right:
+                return False
+        elif machine and methods and (method := methods.get(_common_type(left, right))):
+            if not machine.call(method, [left, right]):
+                return False
+        elif (ids := (id(left), id(right))) not in assumed:
+            assumed.add(ids)
+            pairs = _matched_parts(left, right)
+            if pairs is None:
+                return False
+            pending += reversed(list(pairs))
+    return True
+
+
+def _common_type(left: Value, right: Value) -> str:
+    if type(left) in (Struct, Variant) and left.shape.type_name == right.shape.type_name:
+        return type_name(left)
+    return ""
+
+
+def _matched_parts(left: Value, right: Value) -> _Pairs | None:
+    """What must be equal for two values of one kind to be, or None if they differ already."""
+    kind = type(left)
+    if kind is Struct or kind is Variant:
+        return zip(left.fields, right.fields, strict=True) if left.shape is right.shape else None
+    if kind is list or kind is tuple:
+        return zip(left, right, strict=True) if len(left) == len(right) else None
+    if kind is dict:
+        return ((left[key], right[key]) for key in left) if left.keys() == right.keys() else None
+    if kind is Map or kind is Set:
+        ours, theirs = left.entries, right.entries
+        if ours.keys() != theirs.keys():
+            return None
+        return ((ours[key][1], theirs[key][1]) for key in (ours if kind is Map else ()))
+    if kind is Closure and left.function is right.function:
+        return zip(left.captured, right.captured, strict=True)
+    return iter(()) if left is right else None
+
+
+def compare(left: Value, right: Value, machine: Machine) -> int:
+    """-1, 0 or 1. Tuples and arrays go by their first difference, and NaN comes last."""
+    pending: list[_Pairs] = []
+    entered = set()
+    while True:
+        kind = type(left)
+        if kind is type(right) and (kind is list or kind is tuple):
+            if (ids := (id(left), id(right))) not in entered:
+                entered.add(ids)
+                pending += iter([(len(left), len(right))]), zip(left, right, strict=False)
+        elif order := _compare_whole(left, right, machine):
+            return order
+        while pending and (pair := next(pending[-1], None)) is None:
+            pending.pop()
+        if not pending or pair is None:
+            return 0
+        left, right = pair
+
+
+def _compare_whole(left: Value, right: Value, machine: Machine) -> int:
+    kind = type(left)
+    if kind in _NUMBERS and type(right) in _NUMBERS and (left != left or right != right):
+        left, right = left != left, right != right
+    elif kind is type(right) and (method := machine.image.orders.get(_common_type(left, right))):
+        left, right = machine.call(method, [left, right]), 0
+    elif {kind, type(right)} - _NUMBERS and not (kind is type(right) and kind in (str, bool)):
+        names = " and ".join(dict.fromkeys((type_name(left), type_name(right))))
+        raise Failure("argument", f"values of type {names} have no order")
+    return -1 if left < right else 1 if left > right else 0
+
+
+def freeze(key: Value) -> object:
+    """A hashable form, which two keys share when their content is the same.
+
+    An Int, a String and a tuple of those are their own. Any other holder becomes one flat tuple,
+    because Python hashes a nested one by recursion.
+    """
+    kind = type(key)
+    if kind is int or kind is str:
+        return key
+    if kind is tuple or kind is Variant or kind is Struct:
+        for part in key if kind is tuple else key.fields:
+            if type(part) is not int and type(part) is not str:
+                break
+        else:
+            return key if kind is tuple else (key.shape, *key.fields, _END)
+    if kind in _PLAIN:
+        return _freeze_plain(key)
+    frozen = _flatten(key, 0)
+    # A tuple held as `Any` may have 2.0 where its equal has 2.
+    if kind is tuple and all(type(part) in (int, str, float) for part in frozen[1:-1]):
+        return frozen[1:-1]
+    return frozen
+
+
+def _freeze_plain(key: Value) -> object:
+    return _TRUE if key is True else _FALSE if key is False else key if key == key else _NAN
+
+
+def _flatten(key: Value, map_depth: int) -> tuple[object, ...]:
+    tokens: list[object] = []
+    parts: Iterator[Value] = iter([key])
+    outer: dict[int, Iterator[Value]] = {}  # by the id of each open value: what follows it
+    while True:
+        for part in parts:
+            if type(part) in _PLAIN:
+                tokens.append(_freeze_plain(part))
+                continue
+            if id(part) in outer or map_depth > _KEY_MAP_DEPTH:
+                raise Failure("argument", "a key cannot hold itself, or Maps nested this deep")
+            if len(tokens) > _KEY_PARTS:
+                raise Failure("size", f"a key has more parts than the limit of {_KEY_PARTS:,}")
+            outer[id(part)] = parts
+            mark, parts = _key_parts(part, map_depth)
+            tokens.append(mark)
+            break
+        else:
+            if not outer:
+                return tuple(tokens)
+            _, parts = outer.popitem()
+            tokens.append(_END)
+
+
+def _key_parts(holder: Value, map_depth: int) -> tuple[object, Iterator[Value]]:
+    """What marks a holder in a frozen form, and the values that follow the mark."""
+    kind = type(holder)
+    if kind is list or kind is tuple:
+        return kind, iter(holder)
+    if kind is Struct or kind is Variant:
+        return holder.shape, iter(holder.fields)
+    if kind is dict:
+        return dict, (part for key in sorted(holder) for part in (key, holder[key]))
+    if kind is Set:
+        return frozenset(holder.entries), iter(())
+    if kind is Map:
+        pairs = holder.entries.items()
+        entries = frozenset((key, _flatten(value, map_depth + 1)) for key, (_, value) in pairs)
+        return (Map, entries), iter(())
+    if kind is Closure:
+        return holder.function, iter(holder.captured)
+    return holder, iter(())

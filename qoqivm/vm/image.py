@@ -1,0 +1,59 @@
+"""One version of a program, ready to run: its linked code, and its translations once it is hot.
+
+An image holds nothing of any one run, so all the instances of a version share it.
+"""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from qoqivm.vm.limits import Limits
+from qoqivm.vm.link import Linked
+from qoqivm.vm.natives import Natives
+from qoqivm.vm.program import Function, Program
+
+if TYPE_CHECKING:
+    from qoqivm.vm.translate.library import Translations
+
+# A lap is a call, or a pass of a loop. A run's first few are always interpreted, so that a usual
+# turn never pays for entering translated code only to unwind it at its next suspension.
+_WARM_UP_LAPS = 12
+# After this many more, interpreting a function has cost about what translating it will.
+_HOT_LAPS = 150
+
+
+class Image:
+    """`translate` is None to translate what is hot, True for everything, False for nothing."""
+
+    def __init__(
+        self, program: Program, natives: Natives, limits: Limits, translate: bool | None = None
+    ) -> None:
+        self.program = program
+        self.natives = natives
+        self.limits = limits
+        self.translates = False
+        self.warm_up_laps = 0 if translate else _WARM_UP_LAPS
+        self.linked: list[list[Linked] | None] = [None] * len(program.functions)
+        self.laps_until_hot = [0 if translate else _HOT_LAPS] * len(program.functions)
+        # By the name of a type: its own methods behind printing, `==` and order.
+        self.shows = self._declared("show")
+        self.equalities = self._declared("equals")
+        self.orders = self._declared("compare")
+        self.opaque = {name for name, type_ in program.types.items() if type_.kind == "native"}
+        self._translations: dict[bool, Translations] = {}
+
+    def _declared(self, method: str) -> dict[str, Function]:
+        functions = self.program.functions
+        return {
+            name: functions[methods[method]]
+            for name, methods in self.program.methods.items()
+            if method in methods
+        }
+
+    def translations(self, tracking: bool) -> Translations:
+        """The code that notes what it changes in `machine.touched`, or the code that does not."""
+        if tracking not in self._translations:
+            from qoqivm.vm.translate.library import Translations
+
+            self._translations[tracking] = Translations(self, tracking)
+        return self._translations[tracking]
