@@ -1,0 +1,1 @@
+"""Connections that run a program's own SQL: what `persist.database` promises."""
