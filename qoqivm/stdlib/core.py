@@ -1,0 +1,55 @@
+"""Printing, failing and ordering, for values of any type."""
+
+from __future__ import annotations
+
+from typing import NoReturn
+
+from qoqivm.stdlib.registry import native
+from qoqivm.vm.compare import compare
+from qoqivm.vm.failure import Failure
+from qoqivm.vm.machine import Machine
+from qoqivm.vm.runtime import require_room
+from qoqivm.vm.show import show
+from qoqivm.vm.values import Value
+
+
+@native("core.toString", takes_machine=True)
+def to_string(machine: Machine, value: Value) -> str:
+    return value if type(value) is str else show(value, machine)
+
+
+def join_shown(machine: Machine, values: list[Value], separator: str) -> str:
+    """The values as they print. Counted as it goes, since each may be as long as the limit."""
+    if set(map(type, values)) <= {str}:
+        require_room(machine, sum(map(len, values)) + len(separator) * (len(values) - 1))
+        return separator.join(values)
+    parts = []
+    length = -len(separator)
+    limit = machine.limits.text_length
+    for value in values.copy():  # a user's `show` may change the array
+        part = str(value) if type(value) is int else to_string(machine, value)
+        length += len(part) + len(separator)
+        if length > limit:
+            require_room(machine, length)
+        parts.append(part)
+    return separator.join(parts)
+
+
+@native("core.print", takes_machine=True)
+def print_values(machine: Machine, values: list[Value]) -> None:
+    machine.host.write(join_shown(machine, values, " "))
+
+
+@native("core.println", takes_machine=True)
+def print_line(machine: Machine, values: list[Value]) -> None:
+    machine.host.write(join_shown(machine, values, " ") + "\n")
+
+
+@native("core.panic", takes_machine=True)
+def panic(machine: Machine, message: Value) -> NoReturn:
+    raise Failure("panic", to_string(machine, message))
+
+
+@native("core.compare", takes_machine=True)
+def order(machine: Machine, left: Value, right: Value) -> int:
+    return compare(left, right, machine)

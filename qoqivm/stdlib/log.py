@@ -1,0 +1,20 @@
+"""Hands a log line to the host, with fields that are fixed as they were at the call."""
+
+from __future__ import annotations
+
+from qoqivm.stdlib.registry import native
+from qoqivm.vm.machine import Machine
+from qoqivm.vm.show import show
+from qoqivm.vm.values import Value
+
+_SCALARS = (int, float, bool, str, type(None))
+_FIELD_LENGTH = 10_000
+
+
+@native("log.write", takes_machine=True)
+def write(machine: Machine, level: str, message: str, fields: dict[str, Value]) -> None:
+    fixed = {
+        name: value if isinstance(value, _SCALARS) else show(value, machine, _FIELD_LENGTH)
+        for name, value in list(fields.items())
+    }
+    machine.host.log(level, message, fixed)

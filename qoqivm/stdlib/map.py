@@ -1,0 +1,68 @@
+"""`Map`, and what a `Set` has in common with it: entries under the frozen forms of their keys."""
+
+from __future__ import annotations
+
+from qoqivm.stdlib.checks import touch
+from qoqivm.stdlib.registry import native
+from qoqivm.vm.compare import freeze
+from qoqivm.vm.machine import Machine
+from qoqivm.vm.values import Map, Set, Value
+
+
+@native("map.empty")
+def empty() -> Map:
+    return Map()
+
+
+@native("map.of")
+def of(pairs: list[tuple[Value, Value]]) -> Map:
+    table = Map()
+    table.entries = {freeze(pair[0]): pair for pair in pairs}
+    return table
+
+
+@native("map.getOr")
+def get_or(table: Map, key: Value, fallback: Value) -> Value:
+    entry = table.entries.get(freeze(key))
+    return fallback if entry is None else entry[1]
+
+
+@native("map.has")
+def has(table: Map | Set, key: Value) -> bool:
+    return freeze(key) in table.entries
+
+
+@native("map.remove", takes_machine=True)
+def remove(machine: Machine, table: Map, key: Value) -> Value:
+    frozen = freeze(key)
+    if frozen not in table.entries:
+        return None
+    touch(machine, table, frozen)
+    return table.entries.pop(frozen)[1]
+
+
+@native("map.clear", mutates=True)
+def clear(table: Map | Set) -> None:
+    table.entries.clear()
+
+
+@native("map.len")
+def size(table: Map | Set) -> int:
+    return len(table.entries)
+
+
+@native("map.values")
+def values(table: Map) -> list[Value]:
+    return [value for _, value in table.entries.values()]
+
+
+@native("map.entries")
+def entries(table: Map) -> list[tuple[Value, Value]]:
+    return list(table.entries.values())
+
+
+@native("map.copy")
+def copy(table: Map | Set) -> Map | Set:
+    twin = type(table)()
+    twin.entries = table.entries.copy()
+    return twin

@@ -1,0 +1,66 @@
+"""`Set`. Of two equal items it keeps the one that came first."""
+
+from __future__ import annotations
+
+from qoqivm.stdlib.checks import require_array_room, touch
+from qoqivm.stdlib.registry import native
+from qoqivm.vm.compare import freeze
+from qoqivm.vm.machine import Machine
+from qoqivm.vm.values import Set, Value
+
+
+def _holding(entries: dict[object, Value]) -> Set:
+    made = Set()
+    made.entries = entries
+    return made
+
+
+@native("set.empty")
+def empty() -> Set:
+    return Set()
+
+
+@native("set.of")
+def of(items: list[Value]) -> Set:
+    made = Set()
+    for item in items:
+        made.entries.setdefault(freeze(item), item)
+    return made
+
+
+@native("set.add", takes_machine=True)
+def add(machine: Machine, members: Set, item: Value) -> bool:
+    frozen = freeze(item)
+    if frozen in members.entries:
+        return False
+    require_array_room(machine, len(members.entries) + 1)
+    touch(machine, members, frozen)
+    members.entries[frozen] = item
+    return True
+
+
+@native("set.remove", takes_machine=True)
+def remove(machine: Machine, members: Set, item: Value) -> bool:
+    frozen = freeze(item)
+    if frozen not in members.entries:
+        return False
+    touch(machine, members, frozen)
+    del members.entries[frozen]
+    return True
+
+
+@native("set.union", takes_machine=True)
+def union(machine: Machine, left: Set, right: Set) -> Set:
+    added = difference(right, left).entries
+    require_array_room(machine, len(left.entries) + len(added))
+    return _holding(left.entries | added)
+
+
+@native("set.intersection")
+def intersection(left: Set, right: Set) -> Set:
+    return _holding({key: item for key, item in left.entries.items() if key in right.entries})
+
+
+@native("set.difference")
+def difference(left: Set, right: Set) -> Set:
+    return _holding({key: item for key, item in left.entries.items() if key not in right.entries})
