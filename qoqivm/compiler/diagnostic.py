@@ -74,10 +74,15 @@ class Code(StrEnum):
 
     # Flows
     WORLD_OUTSIDE_STEP = "F0001"
+    ONLY_IN_STEP = "F0002"
+    ONLY_IN_FLOW = "F0003"
     NOT_DATA = "F0004"
     MISPLACED_STAGE = "F0005"
+    CANNOT_SUSPEND = "F0006"
     MIGRATION_DOES_NOT_FIT = "F0007"
+    RETRY_IN_SETTLED = "F0008"
     SETTLED_NEEDS_WITHIN = "F0009"
+    STORE_IS_HELD = "F0010"
     UNKNOWN_QUEUE = "F0012"
 
     # Warnings
@@ -85,6 +90,7 @@ class Code(StrEnum):
     IGNORED_RESULT = "W0002"
     UNREACHABLE = "W0003"
     UNUSED_VALUE = "W0004"
+    SETTLED_IN_PLAIN_STEP = "W0005"
 
 
 class Severity(StrEnum):

@@ -22,7 +22,7 @@ def conforms(value: Value, expected: Type, program: Program) -> bool:
             if value is not None:
                 pending.append((value, expected.args[0]))
         elif name != (actual := type_name(value)):
-            if name != "Any" and f"impl {name}" not in program.methods.get(actual, ()):
+            if name != "Any" and actual not in program.implementers.get(name, ()):
                 return False
         elif name == "Fn":
             # A function's type is not in its content, so only its declaration can vouch for it.

@@ -40,6 +40,7 @@ class Function(Struct, eq=False, array_like=True):
     places: list[tuple[int, int]]  # the line and column of each instruction, from 1
     variables: list[Variable]
     handlers: list[Handler]
+    outline: bytes = b""  # see `outline`; read only when an instance changes versions
 
 
 class Step(Struct, eq=False, array_like=True):
@@ -62,6 +63,7 @@ class Flow(Struct, eq=False, array_like=True):
     run: int
     result: Type
     listens: bool  # `run` can reach flow.cancelled()
+    migrations: dict[str, int] = {}  # by stage: its `migrate fn`
 
 
 class Program(Struct, eq=False, array_like=True):
@@ -74,3 +76,4 @@ class Program(Struct, eq=False, array_like=True):
     exports: dict[str, int]  # the entry file's functions, `main` and `test...` among them
     steps: dict[str, Step]
     flows: dict[str, Flow]
+    implementers: dict[str, tuple[str, ...]] = {}  # by trait: the types that have it

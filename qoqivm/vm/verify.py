@@ -101,7 +101,7 @@ def _named_functions(program: Program) -> Iterator[int | None]:
     for methods in program.methods.values():
         yield from methods.values()
     for flow in program.flows.values():
-        yield flow.run
+        yield from (flow.run, *flow.migrations.values())
     for step in program.steps.values():
         yield from (step.body, step.within)
     for declaration in program.types.values():

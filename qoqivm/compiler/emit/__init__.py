@@ -1,0 +1,1 @@
+"""The last pass: from the typed tree to bytecode."""
