@@ -14,7 +14,8 @@ from msgspec import Struct
 
 from qoqivm.compiler.source import Source, Span
 
-MAX_DEPTH = 100
+# Room for the 200 levels of brackets that a file may have, at a few nodes for each.
+MAX_DEPTH = 1000
 MAX_CHAIN = 2000
 
 

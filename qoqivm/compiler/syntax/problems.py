@@ -1,0 +1,48 @@
+"""The syntax errors of one file, and the limits on a file.
+
+Invariant: a line gets one error at most, since a second is mostly an echo of the first.
+"""
+
+from typing import NoReturn
+
+from qoqivm.compiler.diagnostic import Code, Diagnostic
+from qoqivm.compiler.source import Source, Span
+
+MAX_SOURCE_BYTES = 2 * 1024 * 1024
+MAX_NESTING = 200
+# Past this many, the file is probably not meant to be a program at all.
+MAX_ERRORS = 50
+
+
+class GiveUp(Exception):
+    """Reading on would be slow, or tell the author nothing more."""
+
+
+class Problems:
+    def __init__(self, source: Source) -> None:
+        self.source = source
+        self._by_line: dict[int, Diagnostic] = {}
+
+    def __bool__(self) -> bool:
+        return bool(self._by_line)
+
+    def add(
+        self,
+        code: Code,
+        message: str,
+        span: Span,
+        suggestion: str | None = None,
+        note: str | None = None,
+    ) -> None:
+        notes = (note,) if note else ()
+        self._by_line.setdefault(span.line, Diagnostic(code, message, span, notes, suggestion))
+        if len(self._by_line) >= MAX_ERRORS:
+            raise GiveUp
+
+    def past_limit(self, message: str, span: Span, suggestion: str) -> NoReturn:
+        self._by_line.pop(span.line, None)
+        self.add(Code.SOURCE_LIMIT, message, span, suggestion)
+        raise GiveUp
+
+    def in_order(self) -> list[Diagnostic]:
+        return [self._by_line[line] for line in sorted(self._by_line)]

@@ -1,0 +1,126 @@
+"""After a syntax error: report it, and find the places where parsing can safely go on.
+
+Invariant: those places all lie past where the failed run began, and do not overlap.
+"""
+
+from bisect import bisect_left
+from collections.abc import Iterator
+
+from qoqivm.compiler.diagnostic import Code
+from qoqivm.compiler.syntax.build import Refusal
+from qoqivm.compiler.syntax.explain import explain
+from qoqivm.compiler.syntax.filter import Filter
+from qoqivm.compiler.syntax.grammar import RESUMABLE
+from qoqivm.compiler.syntax.habits import FOREIGN_DECLARATIONS
+from qoqivm.compiler.syntax.problems import GiveUp, Problems
+from qoqivm.compiler.syntax.site import Site
+
+# What to parse, and the indexes of the tokens to parse it from.
+Run = tuple[str, list[range]]
+
+_METHODS = frozenset(("fn", "pub", "static", "migrate", "step", "def", "function", "func"))
+_DECLARATIONS = _METHODS | {"struct", "enum", "trait", "impl", "import", "const"}
+_STATEMENTS = frozenset(("let", "const", "while", "for", "return", "defer"))
+_HEADERS = _METHODS | {"if", "else", "elif", "while", "for", "async", "loop"}
+_CONTINUATIONS = frozenset(("else", "elif", "catch", "except", "finally"))
+
+
+def recover(feed: Filter, problems: Problems, refusal: Refusal | None, began: int) -> list[Run]:
+    """Report the error that stopped a run that `began` at some index; give the runs to make."""
+    enclosing = list(_enclosing(feed))
+    site = Site(feed, enclosing[-1][0])
+    _report(site, problems, refusal)
+    runs: list[Run] = []
+    index = feed.index
+    for kind, opener in reversed(enclosing):
+        end = len(feed.tokens) - 1 if opener is None else feed.tokens[opener].partner
+        if index == feed.index > began and not refusal and site.lacks_semicolon():
+            resume = index
+        else:
+            resume = _skip_item(site, kind, range(index, end), began, runs)
+        if opener is None:
+            runs.append((kind, [range(resume, end)]))
+        elif end:
+            runs.append((kind, [range(opener, opener + 1), range(resume, end + 1)]))
+            index = end + 1
+    return runs[::-1]
+
+
+def _enclosing(feed: Filter) -> Iterator[tuple[str, int | None]]:
+    """The lists that the parser is inside, outermost first, each with its opening brace."""
+    parser = feed.parser
+    if parser.symstack[1].type == "@module":
+        yield "module", None
+    for state, symbol in zip(parser.statestack, parser.symstack[1:], strict=False):
+        if symbol.type == "{":
+            opener = bisect_left(feed.tokens, symbol.start, key=lambda token: token.start)
+            yield from ((kind, opener) for kind in RESUMABLE if kind in parser.goto[state])
+
+
+def _report(site: Site, problems: Problems, refusal: Refusal | None) -> None:
+    tokens = site.tokens
+    unclosed = any(token.type == "{" and not token.partner for token in tokens[: site.index])
+    if refusal:
+        problems.add(*refusal.report)
+    elif unclosed and site.token.type != "BAD" and site.is_past_its_block():
+        _report_unclosed(site, problems)
+    elif site.token.type != "BAD":
+        problems.add(*explain(site))
+    # With a brace missing, nobody can say which list the rest of the file belongs to.
+    if sum((token.type == "{") - (token.type == "}") for token in tokens):
+        raise GiveUp
+
+
+def _report_unclosed(site: Site, problems: Problems) -> None:
+    """Blame the innermost brace whose line is indented more than the code after it."""
+    suspects: list[int] = []
+    for index, token in enumerate(site.tokens[: site.index + 1]):
+        if suspects and site.leads(index) and token.type != "END":
+            slack = site.indent(index) - site.indent(suspects[-1])
+            if slack < 0 or (slack == 0 and token.type not in ("}", "case", "default")):
+                break
+        if token.type == "{":
+            suspects.append(index)
+        elif token.type == "}" and suspects:
+            suspects.pop()
+    span = site.span(suspects[-1] if suspects else site.index)
+    problems.add(Code.UNBALANCED_BRACKET, "this '{' is never closed", span, "add a '}' at its end")
+    raise GiveUp
+
+
+def _skip_item(site: Site, kind: str, rest: range, began: int, runs: list[Run]) -> int:
+    """Where the next item of a list starts. Bodies passed over on the way are added to `runs`."""
+    index = rest.start
+    while index < rest.stop:
+        if index > began and _starts_item(site, kind, index):
+            return index
+        token = site.tokens[index]
+        if token.type == "{" and token.partner and _is_body(site, index):
+            runs.append(("block", [range(index, index + 1), range(index + 1, token.partner + 1)]))
+        index = site.feed.after(index)
+    return rest.stop
+
+
+def _starts_item(site: Site, kind: str, index: int) -> bool:
+    word, before = site.text(index), site.tokens[index - 1].type
+    if index == site.index and not site.leads(index):
+        return False
+    if kind in ("module", "methods"):
+        is_header = word in _DECLARATIONS or word in FOREIGN_DECLARATIONS
+        return is_header and site.leads(index) and (kind == "module" or word in _METHODS)
+    if kind in ("cases", "wait_cases"):
+        return word in ("case", "default") and (site.leads(index) or before in (";", "}"))
+    if word in _CONTINUATIONS:
+        return False
+    if site.leads(index):
+        return before in (";", "}") or word in _STATEMENTS or (kind == "fields" and before == ",")
+    return False
+
+
+def _is_body(site: Site, brace: int) -> bool:
+    """Whether a brace ends a line that starts as a function or a statement with a body does."""
+    first = site.line_start(brace)
+    words = {site.text(index) for index in range(first, brace)}
+    is_header = site.text(first + (site.text(first) == "}")) in _HEADERS
+    holds_other = words & {"struct", "enum", "trait", "match", "impl", "class"}
+    return is_header and not holds_other and site.leads(brace + 1)
