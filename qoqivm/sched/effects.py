@@ -1,0 +1,68 @@
+"""What turns have decided, beside the snapshot, and is still to be written."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Callable
+
+from qoqivm.persist.records import Watch
+from qoqivm.vm.show import show
+from qoqivm.vm.values import Value
+
+_ENTRY_CHARACTERS = 2_000
+
+
+class Effects:
+    """These commit with a snapshot or not at all."""
+
+    __slots__ = ("births", "cancel_children", "finished", "replies", "taken", "unwatch", "watches")
+
+    def __init__(self) -> None:
+        self.finished: list[int] = []  # steps whose rows are no longer needed
+        self.taken: dict[str, int] = {}  # by inbox, the last message taken
+        self.replies: list[tuple[str, str, bytes]] = []
+        self.births: dict[str, tuple[str, bytes, bool]] = {}  # flow, fields, is it a child
+        self.cancel_children: str | None = None
+        self.watches: dict[int, Watch] = {}
+        self.unwatch: list[int] = []
+
+    @property
+    def awaited(self) -> bool:
+        """Whether somebody outside is waiting to see them."""
+        return bool(self.taken or self.replies or self.births or self.watches)
+
+    def drop_watch(self, number: int) -> None:
+        self.watches.pop(number, None)
+        self.unwatch.append(number)
+
+
+class Journal:
+    """The history not yet written, as (moment, kind, text). It outlives a turn that fails."""
+
+    __slots__ = ("echo", "entries", "now_ms")
+
+    def __init__(self, now_ms: Callable[[], int], kept: int, echo: Callable[[str], None]) -> None:
+        self.now_ms = now_ms
+        self.echo = echo  # gets the program's output at once, and whole
+        self.entries: deque[tuple[int, str, str]] = deque(maxlen=kept)
+
+    def note(self, kind: str, text: str) -> None:
+        if len(text) > _ENTRY_CHARACTERS:
+            text = f"{text[:_ENTRY_CHARACTERS]}… ({len(text):,} characters)"
+        if not text.isascii():  # a message from outside may hold half of a surrogate pair
+            text = text.encode(errors="backslashreplace").decode()
+        self.entries.append((self.now_ms(), kind, text))
+
+    def write(self, text: str) -> None:
+        self.note("output", text.removesuffix("\n"))
+        self.echo(text)
+
+    def log(self, level: str, message: str, fields: dict[str, Value]) -> None:
+        line = log_line(level, message, fields)
+        self.note("log", line)
+        self.echo(line + "\n")
+
+
+def log_line(level: str, message: str, fields: dict[str, Value]) -> str:
+    pairs = (f"{name}={show([value], None)[1:-1]}" for name, value in fields.items())
+    return " ".join([f"[{level}]", message, *pairs])
