@@ -1,0 +1,151 @@
+"""Readers for the built-in types that hold others, and for the two that hold anything.
+
+A reader recurses once for each level of its input, and refuses more than JSON_DEPTH of them.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping
+from decimal import Decimal
+from itertools import repeat
+from typing import Any, NamedTuple
+
+from qoqivm.vm.compare import freeze
+from qoqivm.vm.json.mismatch import Mismatch, expected, too_deep
+from qoqivm.vm.json.python import outermost
+from qoqivm.vm.json.scalars import read_float, read_int, read_string
+from qoqivm.vm.limits import JSON_DEPTH
+from qoqivm.vm.values import INT_MAX, INT_MIN, Map, Set, Value, Variant, shape
+
+JSON = "std.json.Json"
+_NULL = Variant(shape(JSON, "Null"))
+_JSON_SHAPES = {
+    kind: shape(JSON, name, ("0",))
+    for kind, name in [
+        *[(bool, "Bool"), (int, "Int"), (float, "Float")],
+        *[(str, "Text"), (list, "Array"), (dict, "Object")],
+    ]
+}
+
+
+class Options(NamedTuple):
+    default: Callable[[int], Value]  # runs the function that gives a field's default
+    skip_unknown: bool
+
+
+# Takes the plain data, the options, and the number of levels that lie around the data.
+Reader = Callable[[Any, Options, int], Value]
+
+
+def opened(plain: Any, kind: type, what: str, depth: int) -> Any:
+    """`plain` as the list or dict that it must be."""
+    if type(plain) is not kind:
+        given, plain = plain, outermost(plain)
+        if type(plain) is not kind:
+            raise expected(what, given)
+    if depth >= JSON_DEPTH:
+        raise too_deep()
+    return plain
+
+
+def optional_reader(read: Reader) -> Reader:
+    return lambda plain, options, depth: None if plain is None else read(plain, options, depth)
+
+
+def array_reader(what: str, read: Reader) -> Reader:
+    def read_array(plain: Any, options: Options, depth: int) -> Value:
+        return _read_items(opened(plain, list, what, depth), repeat(read), options, depth + 1)
+
+    return read_array
+
+
+def tuple_reader(what: str, readers: list[Reader]) -> Reader:
+    def read_tuple(plain: Any, options: Options, depth: int) -> Value:
+        items = opened(plain, list, what, depth)
+        if len(items) != len(readers):
+            raise expected(what, items)
+        return tuple(_read_items(items, readers, options, depth + 1))
+
+    return read_tuple
+
+
+def dict_reader(what: str, read: Reader) -> Reader:
+    def read_dict(plain: Any, options: Options, depth: int) -> Value:
+        values = {}
+        for key, item in opened(plain, dict, what, depth).items():
+            if not isinstance(key, str):
+                raise expected("a text as each key", key)
+            try:
+                values[read_string(key)] = read(item, options, depth + 1)
+            except Mismatch as error:
+                raise error.inside(key) from None
+        return values
+
+    return read_dict
+
+
+def set_reader(what: str, read: Reader) -> Reader:
+    read_array = array_reader(what, read)
+
+    def read_set(plain: Any, options: Options, depth: int) -> Value:
+        made = Set()
+        for item in read_array(plain, options, depth):
+            made.entries.setdefault(freeze(item), item)
+        return made
+
+    return read_set
+
+
+def map_reader(what: str, read_key: Reader, read_value: Reader) -> Reader:
+    read_pair = tuple_reader("a [key, value] pair", [read_key, read_value])
+    read_pairs = array_reader(f"{what} as an array of pairs", read_pair)
+
+    def read_map(plain: Any, options: Options, depth: int) -> Value:
+        made = Map()
+        pairs = list(plain.items()) if isinstance(plain, Mapping) else plain
+        for index, pair in enumerate(read_pairs(pairs, options, depth)):
+            if made.entries.setdefault(freeze(pair[0]), pair) is not pair:
+                raise Mismatch("this key is given twice").inside(index)
+        return made
+
+    return read_map
+
+
+def untyped_reader(wrap: Callable[[Value], Value]) -> Reader:
+    """Reads whatever comes, passing each value in it through `wrap`."""
+
+    def read(plain: Any, options: Options, depth: int) -> Value:
+        plain = outermost(plain)
+        kind = type(plain)
+        if kind is list or kind is dict:
+            return wrap((read_array if kind is list else read_dict)(plain, options, depth))
+        if kind is str:
+            return wrap(read_string(plain))
+        if kind is Decimal and plain.is_finite() and plain == plain.to_integral_value():
+            return wrap(read_int(plain) if INT_MIN <= plain <= INT_MAX else read_float(plain))
+        if kind is int:
+            return wrap(read_int(plain))
+        if kind is float or kind is Decimal:
+            return wrap(read_float(plain))
+        if kind is bool or plain is None:
+            return wrap(plain)
+        raise expected("data that JSON can hold", plain)
+
+    read_array, read_dict = array_reader("an array", read), dict_reader("an object", read)
+    return read
+
+
+def as_json(value: Value) -> Variant:
+    return _NULL if value is None else Variant(_JSON_SHAPES[type(value)], (value,))
+
+
+def _read_items(
+    items: list[Any], readers: Iterable[Reader], options: Options, depth: int
+) -> list[Value]:
+    values: list[Value] = []
+    try:
+        for item, read in zip(items, readers, strict=False):
+            values.append(read(item, options, depth))
+    except Mismatch as error:
+        raise error.inside(len(values)) from None
+    return values

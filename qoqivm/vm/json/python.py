@@ -1,0 +1,106 @@
+"""Python's own objects as plain data: dataclasses, enums, sets, timedelta, datetime."""
+
+from __future__ import annotations
+
+import dataclasses
+import math
+from collections.abc import Mapping, Sequence, Set
+from datetime import date, timedelta
+from decimal import Decimal
+from enum import Enum
+from typing import Any
+
+import msgspec
+
+from qoqivm.vm.dates import MILLISECOND, format_date, from_datetime
+from qoqivm.vm.durations import format_duration
+from qoqivm.vm.json.mismatch import Mismatch, expected, too_deep
+from qoqivm.vm.limits import JSON_DEPTH
+
+_PLAIN = frozenset({type(None), bool, int, float, str, list, dict, Decimal})
+
+
+def from_python(thing: object) -> Any:
+    """Data that `dumps` can write, for a caller who does not know the declared type."""
+    return _convert(thing, 0)
+
+
+def outermost(thing: Any) -> Any:
+    """`thing` with its outermost layer made plain; unchanged, if it has no plain form."""
+    if type(thing) in _PLAIN:
+        return thing
+    match thing:
+        case Enum():
+            return outermost(thing.value) if isinstance(thing, str | int) else thing.name
+        case str():
+            return str.__str__(thing)
+        case int():
+            return int(thing)
+        case float():
+            return float(thing)
+        case timedelta():
+            return format_duration(round(thing / MILLISECOND))
+        case date():
+            return format_date(*from_datetime(thing))
+        case Mapping():
+            return dict(thing)
+        case Sequence() | Set() if not isinstance(thing, bytes | bytearray | memoryview):
+            return list(thing)
+    fields = fields_of(thing)
+    return thing if fields is None else fields
+
+
+def fields_of(thing: Any) -> dict[str, Any] | None:
+    """The fields of a dataclass, a named tuple, a msgspec struct or a pydantic model."""
+    kind = type(thing)
+    if dataclasses.is_dataclass(kind):
+        names = [field.name for field in dataclasses.fields(kind)]
+    elif isinstance(thing, msgspec.Struct):
+        names = list(thing.__struct_fields__)
+    elif (declared := getattr(kind, "_fields", getattr(kind, "model_fields", None))) is not None:
+        names = list(declared)
+    else:
+        return None
+    return {name: getattr(thing, name) for name in names}
+
+
+def spell_float(number: float) -> float | str:
+    """JSON has no number for these three, so they travel as text."""
+    if math.isfinite(number):
+        return number
+    return "NaN" if math.isnan(number) else "+Inf" if number > 0 else "-Inf"
+
+
+def check_text(text: str) -> str:
+    if not text.isascii():
+        try:
+            text.encode()
+        except UnicodeEncodeError:
+            raise expected("Unicode text", text, "it holds half of a surrogate pair") from None
+    return text
+
+
+def _convert(thing: object, depth: int) -> Any:
+    plain: Any = (isinstance(thing, tuple) and fields_of(thing)) or outermost(thing)
+    kind = type(plain)
+    if kind is str:
+        return check_text(plain)
+    if kind is float or (kind is Decimal and not plain.is_finite()):
+        return spell_float(float(plain))
+    if kind not in _PLAIN:
+        raise expected("data that JSON can hold", plain)
+    if kind is not list and kind is not dict:
+        return plain
+    if depth >= JSON_DEPTH:
+        raise too_deep()
+    if kind is dict and not all(isinstance(key, str) for key in plain):
+        return _convert(list(plain.items()), depth)  # a Map
+    converted = {}
+    for key, item in plain.items() if kind is dict else enumerate(plain):
+        try:
+            converted[check_text(str.__str__(key)) if kind is dict else key] = _convert(
+                item, depth + 1
+            )
+        except Mismatch as error:
+            raise error.inside(key) from None
+    return converted if kind is dict else list(converted.values())

@@ -1,0 +1,91 @@
+"""JSON text to plain data, and back.
+
+A whole number is never rounded: one written with a point or an exponent, which a float would
+change, is kept as a Decimal until its type is known.
+"""
+
+from __future__ import annotations
+
+import codecs
+import math
+import re
+from decimal import Decimal
+from typing import Any
+
+import msgspec
+
+from qoqivm.vm.json.mismatch import Mismatch
+from qoqivm.vm.limits import JSON_DEPTH
+
+_NOT_UNICODE = "the text is not valid Unicode: it holds half of a surrogate pair"
+_ESCAPES = rb"(?i)\\ud[89ab]..\\ud[c-f]..|(\\ud[89a-f])|\\."
+
+
+def parse(text: str | bytes, depth: int = JSON_DEPTH) -> Any:
+    """Plain data, nested at most `depth` levels. Raises Mismatch."""
+    try:
+        data = (text.encode() if isinstance(text, str) else text).removeprefix(codecs.BOM_UTF8)
+        plain = _decode(data)
+    except UnicodeEncodeError:
+        raise Mismatch(_NOT_UNICODE) from None
+    except UnicodeDecodeError:
+        raise Mismatch("not valid JSON: the text is not UTF-8") from None
+    except msgspec.DecodeError as error:
+        raise Mismatch(_explain(error, data)) from None
+    except RecursionError:
+        raise _deeper_than(depth) from None
+    if len(data) > 2 * depth and data.count(b"[") + data.count(b"{") > depth:
+        _check_depth(plain, depth)
+    return plain
+
+
+def dumps(plain: object) -> bytes:
+    """Compact UTF-8, of what `parse`, `to_plain` or `from_python` gave."""
+    return _encode(plain)
+
+
+def _read_float(text: str) -> float | Decimal:
+    number = float(text)
+    if math.isinf(number) or (number == 0 and re.match(r"[-0.]*[1-9]", text)):
+        raise ValueError(f"the number {text[:40]} is outside the range of a Float")
+    if number and number.is_integer() and Decimal(text) != Decimal(repr(number)):
+        return Decimal(text)
+    return number
+
+
+def _explain(error: msgspec.DecodeError, data: bytes) -> str:
+    if isinstance(error, msgspec.ValidationError):
+        return str(error).replace("`$.", "`").replace("`$", "`")
+    if not data.strip():
+        return "not valid JSON: there is no text"
+    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return "not valid JSON: the text is UTF-16; save it as UTF-8"
+    if any(re.findall(_ESCAPES, data)):
+        return _NOT_UNICODE
+    found = re.fullmatch(r"JSON is malformed: (.*) \(byte (\d+)\)", str(error))
+    if found is None:
+        return "not valid JSON: it ends too soon"
+    lines = data[: int(found[2])].decode(errors="replace").split("\n")
+    return f"not valid JSON: {found[1]} at line {len(lines)}, column {len(lines[-1]) + 1}"
+
+
+def _check_depth(plain: object, depth: int) -> None:
+    level = [[plain]]
+    for _ in range(depth + 1):
+        level = [
+            item.values() if type(item) is dict else item  # type: ignore[misc]
+            for items in level
+            for item in items
+            if type(item) is dict or type(item) is list
+        ]
+        if not level:
+            return
+    raise _deeper_than(depth)
+
+
+def _deeper_than(depth: int) -> Mismatch:
+    return Mismatch(f"the JSON is nested more than {depth} levels deep")
+
+
+_decode = msgspec.json.Decoder(float_hook=_read_float).decode
+_encode = msgspec.json.Encoder(decimal_format="number").encode
