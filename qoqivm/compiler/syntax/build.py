@@ -3,6 +3,7 @@
 A builder raises `Refusal` for what fits the grammar but not the language.
 """
 
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -13,6 +14,8 @@ from qoqivm.compiler.syntax import nodes as n
 Generics = list[n.TypeParameter] | None
 Clauses = tuple[n.Expr | None, n.Name | None, list[n.Name] | None]
 
+# What can lie between an operand's node and the sign after it.
+_BEFORE_SIGN = re.compile(r"(?:[\s,)]+|//.*|/\*(?s:.*?)\*/)+")
 _VALUED = (n.If, n.Match, n.WaitMatch, n.Block)
 
 
@@ -128,7 +131,8 @@ def wait_case(
 
 
 def binary(span: Span, left: n.Expr, sign: str, right: n.Expr) -> n.Binary:
-    at = span.source.text.find(sign, left.span.end)
+    gap = _BEFORE_SIGN.match(span.source.text, left.span.end)
+    at = gap.end() if gap else left.span.end
     return n.Binary(span, sign, left, right, Span(span.source, at, at + len(sign)))
 
 

@@ -10,15 +10,16 @@ Report = tuple[Code, str, Span, str | None]
 
 _DECLARATIONS = ("fn", "step", "struct", "enum", "trait", "impl", "const", "import", "pub")
 _STATEMENTS = ("let", "const", "return", "while", "match", "wait", "defer", "stage", "else")
+_ITEMS = {
+    "module": "a declaration",
+    "methods": "a method",
+    "fields": "a field",
+    "cases": "'case' or 'default'",
+    "wait_cases": "'case'",
+    "block": "a statement",
+}
 _RULES = {
-    "declaration": "a declaration",
-    "method": "a method",
-    "field": "a field",
     "variant": "a variant's name",
-    "ended_case": "'case' or 'default'",
-    "ended_wait_case": "'case'",
-    "statement": "a statement",
-    "expr": "an expression",
     "operand": "an expression",
     "atom": "a pattern",
     "named_type": "a type",
@@ -65,6 +66,14 @@ def _misplaced(site: Site) -> Report | None:
         is_header = site.tokens[min(site.index + 1, len(site.tokens) - 1)].type == "NAME"
         if site.token.type == "NAME" and is_header and (slip := did_you_mean(word, _DECLARATIONS)):
             return Code.UNEXPECTED_TOKEN, f"expected a declaration, found '{word}'", span, slip
+        if word == "native":
+            message = "only the standard library can declare something 'native'"
+            return (
+                Code.BAD_DECLARATION,
+                message,
+                span,
+                "for code of your own, use a step 'by' a queue",
+            )
         if site.token.type in ("NAME", "if", "while", "for", "match", "return", "wait", "defer"):
             suggestion = "move it into a function, such as fn main() { ... }"
             return Code.OUTSIDE_FUNCTION, "a statement must be inside a function", span, suggestion
@@ -76,6 +85,9 @@ def _misplaced(site: Site) -> Report | None:
             suggestion += f", or write: let {word} = fn(...) {{ ... }};"
         message = "a declaration cannot be inside a function"
         return Code.BAD_DECLARATION, message, site.span(site.first), suggestion
+    if site.inside == "fields" and word == "fn" and site.word(1) != ":":
+        suggestion = "put it in an impl block: impl Name { fn ... }"
+        return Code.BAD_DECLARATION, "a struct holds only fields", span, suggestion
     if word in ("within", "by", "undo") and {"within", "by", "undo"} & set(before):
         message = f"'{word}' is out of order"
         return Code.BAD_DECLARATION, message, span, "write the clauses as: within, by, undo"
@@ -86,15 +98,23 @@ def _misplaced(site: Site) -> Report | None:
 
 
 def _wants_name(site: Site) -> bool:
-    return site.accepts("NAME") and not site.expects("named_type") and not site.accepts("LITERAL")
+    is_value_or_type = site.expects("named_type") or site.accepts("LITERAL")
+    is_unfinished = site.leads(site.index) and site.word(-1) == "."
+    return site.accepts("NAME") and not is_value_or_type and not is_unfinished
 
 
 def _unexpected(site: Site) -> Report:
     expected = next((what for rule, what in _RULES.items() if site.expects(rule)), None)
-    if expected is None:
+    if site.is_between_items:
+        expected = _ITEMS[site.inside]
+    elif expected is None:
         signs = ["}" if sign == "FILLED" else sign for sign in _SIGNS if site.accepts(sign)]
         if site.accepts("*"):  # After an expression, only what ends it is worth naming.
             signs = [sign for sign in signs if sign not in ("=", "(", ">", "->")]
+        elif site.accepts("undo") and not site.accepts("NAME"):
+            signs = [sign for sign in ("->", "{") if sign in signs]
+        elif site.accepts(",") and site.accepts("}") and not site.accepts(":"):
+            signs = [",", "}"]
         names = ["a name"] * site.accepts("NAME") + [f"'{sign}'" for sign in signs]
         expected = " or ".join(names[:3]) or "something else"
     message = f"expected {expected}, found {_found(site)}"
@@ -103,17 +123,20 @@ def _unexpected(site: Site) -> Report:
 
 def _advice(site: Site) -> str | None:
     word, before = site.word(), site.before()
-    if site.expects("ended_case") or site.expects("ended_wait_case"):
+    if site.inside.endswith("cases") and site.is_between_items:
         return "write 'case PATTERN: body', with braces around a body of several statements"
-    if site.inside == "fields" and word in ("fn", "static"):
-        return "put methods in an impl block: impl Name { ... }"
-    if site.accepts(":") and not site.accepts("*") and word in (",", ")", ";", "="):
-        return f"say its type, as in '{site.word(-1)}: Int'"
+    if site.is_between_items and word == "else":
+        return "'else' must come straight after the '}' of an 'if'"
+    if word == ".." and site.accepts("KEYWORD"):
+        return "a pattern may simply leave fields out; a literal names each field that it sets"
     if before[:1] in (["let"], ["const"]) and word == ";" and site.accepts("="):
         return "give it a first value"
-    if word == ":" and len(before) == 1 and site.text(site.first - 1) == "{":
+    if site.accepts(":") and not site.accepts("*") and word in (",", ")", ";", "="):
+        is_value = site.inside not in ("module", "methods", "fields")
+        return f"write '{site.word(-1)}: {'value' if is_value else 'Type'}'"
+    if word == ":" and len(before) == 1 and site.word(-2) == "{":
         return "a struct literal in a header needs parentheses, and a dictionary's keys need quotes"
-    if word == ":" and site.accepts(")") and site.accepts("*"):
+    if word in (":", "=") and site.accepts(")") and site.accepts("*"):
         return "arguments are given in order, without their names"
     if len(before) == 1 and site.inside == "block" and before[0] not in _STATEMENTS:
         return did_you_mean(before[0], _STATEMENTS)

@@ -5,6 +5,7 @@ needs no picture of its own of where it is: a `{` after a name is in the header 
 exactly when the parser could take a block there.
 """
 
+from bisect import bisect_left
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
@@ -49,6 +50,9 @@ class Filter:
 
     def ahead(self, distance: int = 1) -> str:
         return self.tokens[min(self.index + distance, len(self.tokens) - 1)].type
+
+    def index_at(self, offset: int) -> int:
+        return bisect_left(self.tokens, offset, key=lambda token: token.start)
 
     def after(self, index: int) -> int:
         """The index past a token, or past all that it encloses if it opens a bracket."""

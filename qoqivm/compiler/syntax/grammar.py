@@ -5,6 +5,8 @@ Invariant: it is LALR(1) with no conflict. The tokens that begin with `@` come f
 `python tools/parser_tables.py`.
 """
 
+from functools import partial
+
 from qoqivm.compiler.syntax import build, literals, modifiers
 from qoqivm.compiler.syntax import nodes as n
 from qoqivm.compiler.syntax.rules import Rules, appended
@@ -41,8 +43,8 @@ rule.repeated("declarations", "declaration")
 rule("declarations : declarations ;")
 rule("declaration : modifiers? function", modifiers.free_function)
 rule("declaration : modifiers? definition", modifiers.definition)
-rule("declaration : import path ;", lambda s, path: n.Import(s, path, None, None))
-rule("declaration : import path as NAME ;", lambda s, path, to: n.Import(s, path, to, None))
+rule("declaration : import path ;", partial(n.Import, alias=None, names=None))
+rule("declaration : import path as NAME ;", partial(n.Import, names=None))
 rule("declaration : import path . { names } ;", lambda s, p, names: n.Import(s, p, None, names))
 rule(
     "declaration : impl generics? type methods", lambda s, g, *own: modifiers.impl(s, g, None, *own)
@@ -61,7 +63,7 @@ for word in ("pub", "priv", "step", "static", "migrate", "native", "world"):
     rule(f"modifier : ${word}", n.Name)
 
 rule("function : signature clauses block", build.function)
-rule("function : signature clauses ;", lambda s, *head: build.function(s, *head, None))
+rule("function : signature clauses ;", lambda s, head, how: build.function(s, head, how, None))
 rule("function : signature = LITERAL ;", build.native_function)
 rule("signature : fn member_name generics? ( parameters? ) result?", build.signature)
 rule("clauses : time_limit? queue? compensation?", lambda _, *clauses: clauses)
@@ -91,8 +93,8 @@ rule("fields : { field_list }")
 rule("fields : { field_list field }", appended)
 rule.repeated("field_list", "field ;")
 rule("field_list : field_list field ,", appended)
-rule("field : pub? member_name annotation initial?", lambda s, *of: n.Field(s, *of, False))
-rule("field : priv member_name annotation initial?", lambda s, *of: n.Field(s, *of, True))
+rule("field : pub? member_name annotation initial?", partial(n.Field, private=False))
+rule("field : priv member_name annotation initial?", partial(n.Field, private=True))
 
 rule.listed("variants", "variant")
 rule("variant : NAME", lambda s, name: n.Variant(s, name, None, None))
@@ -127,8 +129,8 @@ rule("compound : @statement choice")
 rule("compound : while expr block", n.While)
 rule("compound : for binding in expr block", lambda s, *loop: n.For(s, None, *loop))
 rule("compound : for NAME , binding in expr block", n.For)
-rule("simple : let binding annotation? = expr", lambda s, *let: n.Let(s, *let, False))
-rule("simple : const binding annotation? = expr", lambda s, *let: n.Let(s, *let, True))
+rule("simple : let binding annotation? = expr", partial(n.Let, constant=False))
+rule("simple : const binding annotation? = expr", partial(n.Let, constant=True))
 for sign in ("=", "+=", "-=", "*=", "/=", "%=", "&=", "|=", "^=", "<<=", ">>="):
     rule(f"simple : expr ${sign} expr", build.assignment)
 rule("simple : expr $++", build.count)
@@ -185,7 +187,7 @@ rule("expr : lambda_head -> block", build.arrow)
 rule("lambda_head : NAME", lambda s, name: [n.Parameter(s, name, None, None)])
 rule("lambda_head : @( lambda_parameters? )")
 rule.listed("lambda_parameters", "lambda_parameter")
-rule("lambda_parameter : NAME annotation?", lambda s, *typed: n.Parameter(s, *typed, None))
+rule("lambda_parameter : NAME annotation?", partial(n.Parameter, default=None))
 
 rule("operand : NAME")
 rule("operand : LITERAL")
@@ -199,8 +201,8 @@ rule("operand : fn ( lambda_parameters? ) result? block", build.closure)
 rule("operand : operand @struct field_values? }", build.struct_literal)
 rule("operand : operand @arguments types >", n.Specialized)
 rule("operand : operand ( exprs? )", lambda s, target, given: n.Call(s, target, given or []))
-rule("operand : operand . NAME", lambda s, target, name: n.Member(s, target, name, False))
-rule("operand : operand ?. NAME", lambda s, target, name: n.Member(s, target, name, True))
+rule("operand : operand . NAME", partial(n.Member, optional=False))
+rule("operand : operand ?. NAME", partial(n.Member, optional=True))
 rule("operand : operand [ expr ]", build.index)
 rule("operand : operand [ expr .. ]", lambda s, of, low: n.Slice(s, of, low, None, False))
 rule("operand : operand [ .. expr? ]", lambda s, of, high: n.Slice(s, of, None, high, False))
@@ -222,8 +224,8 @@ rule("string_parts : string_parts HOLE expr FILLED", lambda s, to, _, e, __: app
 rule("pattern : alternatives", build.grouped(n.OrPattern))
 rule.separated("alternatives", "alternative", "|")
 rule("alternative : single_pattern")
-rule("alternative : atom .. atom", lambda s, low, high: n.RangePattern(s, low, high, False))
-rule("alternative : atom ..= atom", lambda s, low, high: n.RangePattern(s, low, high, True))
+rule("alternative : atom .. atom", partial(n.RangePattern, inclusive=False))
+rule("alternative : atom ..= atom", partial(n.RangePattern, inclusive=True))
 rule("single_pattern : atom", build.name_or_wildcard)
 rule("single_pattern : path ( patterns? )", lambda s, p, items: n.VariantPattern(s, p, items or []))
 rule("single_pattern : path @struct field_patterns? }", build.struct_pattern)

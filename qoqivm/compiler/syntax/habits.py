@@ -83,7 +83,7 @@ def _foreign_word(site: Site) -> Habit | None:
 
 def _in_declaration(site: Site) -> Habit | None:
     word, last, index = site.word(), site.word(-1), site.index
-    after_type = site.accepts("?") and not site.accepts("*")
+    after_type = site.follows_type()
     if word == "..." or (word == "*" and site.expects("parameter")):
         if site.expects("expr"):
             return "there is no spread syntax", "join arrays with a.concat(b)", index
@@ -116,10 +116,10 @@ def _in_declaration(site: Site) -> Habit | None:
 
 def _in_statement(site: Site) -> Habit | None:
     word, last, index, before = site.word(), site.word(-1), site.index, site.before()
-    is_choice = word == ":" or (last == "?" and ":" in site.rest_of_line() and word != "let")
-    if "?" in before and is_choice and not site.accepts("@<"):
-        mark = site.index - 1 - before[::-1].index("?")
-        return "there is no 'c ? a : b'", "write: if c { a } else { b }", mark
+    is_choice = word == ":" or (last == "?" and site.lies_ahead(":") and word != "let")
+    marks = [at for at in range(site.first, index) if site.text(at) == "?"]
+    if marks and is_choice and site.text(marks[-1] + 1) not in (",", ")", ";"):
+        return "there is no 'c ? a : b'", "write: if c { a } else { b }", marks[-1]
     if word == ":" and site.accepts("{"):
         return "':' does not open a body", "put the body in braces", index
     if before[:2] == ["for", "("] and word not in (")", ","):
@@ -127,7 +127,7 @@ def _in_statement(site: Site) -> Habit | None:
         return "this is not how a loop is written", suggestion, site.first
     if word == "=" and site.accepts("{") and site.accepts("*"):
         return "an assignment is not a condition", "write '==' to compare", index
-    if word in ("++", "--") and site.expects("expr"):
+    if word in ("++", "--") and site.accepts("LITERAL"):
         return f"'{word}' follows its variable", f"write: {site.word(1)}{word};", index
     if word == "|" and site.expects("expr"):
         return "this is not how a function value is written", "write: x -> x + 1", index
@@ -144,7 +144,7 @@ def _after_expression(site: Site) -> Habit | None:
         return "'in' is only for loops", "write items.contains(x), or dict.has(key)", index
     if word == "for" and site.accepts("]"):
         return "there are no comprehensions", "write: items.filter(...).map(x -> ...)", index
-    if word == "if" and "else" in site.rest_of_line():
+    if word == "if" and site.lies_ahead("else"):
         return "there is no 'a if c else b'", "write: if c { a } else { b }", index
     if word == ":" and site.accepts("]"):
         return "':' does not slice", "write: items[from..to]", index

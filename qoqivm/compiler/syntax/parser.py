@@ -106,14 +106,11 @@ def _check_depth(declarations: list[nodes.Node], problems: Problems) -> None:
         if isinstance(part, (list, tuple)):
             pending += [(item, depth, links) for item in part]
         elif isinstance(part, nodes.Node):
-            if depth > nodes.MAX_DEPTH or links > nodes.MAX_CHAIN:
-                problems.past_limit(
-                    f"this expression is more than {nodes.MAX_CHAIN} operations long"
-                    if links > nodes.MAX_CHAIN
-                    else "this is nested too deeply",
-                    part.span,
-                    "split it into several statements",
-                )
+            if links > nodes.MAX_CHAIN:
+                problems.chain_too_long(part.span)
+            if depth > nodes.MAX_DEPTH:
+                suggestion = "split it into several statements"
+                problems.past_limit("this is nested too deeply", part.span, suggestion)
             # No part is deeper than it is long, so the short ones need no visit.
             length = part.span.end - part.span.start
             if depth + length > nodes.MAX_DEPTH or links + length > nodes.MAX_CHAIN:

@@ -7,6 +7,7 @@ from typing import NoReturn
 
 from qoqivm.compiler.diagnostic import Code, Diagnostic
 from qoqivm.compiler.source import Source, Span
+from qoqivm.compiler.syntax.nodes import MAX_CHAIN
 
 MAX_SOURCE_BYTES = 2 * 1024 * 1024
 MAX_NESTING = 200
@@ -43,6 +44,10 @@ class Problems:
         self._by_line.pop(span.line, None)
         self.add(Code.SOURCE_LIMIT, message, span, suggestion)
         raise GiveUp
+
+    def chain_too_long(self, span: Span) -> NoReturn:
+        message = f"this expression is more than {MAX_CHAIN} operations long"
+        self.past_limit(message, span, "split it into several statements")
 
     def in_order(self) -> list[Diagnostic]:
         return [self._by_line[line] for line in sorted(self._by_line)]

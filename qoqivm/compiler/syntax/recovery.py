@@ -3,8 +3,7 @@
 Invariant: those places all lie past where the failed run began, and do not overlap.
 """
 
-from bisect import bisect_left
-from collections.abc import Iterator
+from msgspec import Struct
 
 from qoqivm.compiler.diagnostic import Code
 from qoqivm.compiler.syntax.build import Refusal
@@ -14,6 +13,7 @@ from qoqivm.compiler.syntax.grammar import RESUMABLE
 from qoqivm.compiler.syntax.habits import FOREIGN_DECLARATIONS
 from qoqivm.compiler.syntax.problems import GiveUp, Problems
 from qoqivm.compiler.syntax.site import Site
+from qoqivm.compiler.syntax.tokens import Token
 
 # What to parse, and the indexes of the tokens to parse it from.
 Run = tuple[str, list[range]]
@@ -25,36 +25,47 @@ _HEADERS = _METHODS | {"if", "else", "elif", "while", "for", "async", "loop"}
 _CONTINUATIONS = frozenset(("else", "elif", "catch", "except", "finally"))
 
 
+class _List(Struct):
+    """A list of declarations, statements, cases or fields that the parser is inside."""
+
+    kind: str
+    opener: int | None  # The index of its brace; None for the file.
+    item_reach: int = 0  # Its current item goes on at least to here, where a bracket closes.
+
+
 def recover(feed: Filter, problems: Problems, refusal: Refusal | None, began: int) -> list[Run]:
     """Report the error that stopped a run that `began` at some index; give the runs to make."""
-    enclosing = list(_enclosing(feed))
-    site = Site(feed, enclosing[-1][0])
+    enclosing = _enclosing(feed)
+    site = Site(feed, enclosing[-1].kind)
     _report(site, problems, refusal)
     runs: list[Run] = []
     index = feed.index
-    for kind, opener in reversed(enclosing):
-        end = len(feed.tokens) - 1 if opener is None else feed.tokens[opener].partner
+    for each in reversed(enclosing):
+        end = len(feed.tokens) - 1 if each.opener is None else feed.tokens[each.opener].partner
         if index == feed.index > began and not refusal and site.lacks_semicolon():
             resume = index
         else:
-            resume = _skip_item(site, kind, range(index, end), began, runs)
-        if opener is None:
-            runs.append((kind, [range(resume, end)]))
+            rest = range(max(index, each.item_reach), end)
+            resume = _skip_item(site, each.kind, rest, began, runs)
+        if each.opener is None:
+            runs.append((each.kind, [range(resume, end)]))
         elif end:
-            runs.append((kind, [range(opener, opener + 1), range(resume, end + 1)]))
+            runs.append((each.kind, [range(each.opener, each.opener + 1), range(resume, end + 1)]))
             index = end + 1
     return runs[::-1]
 
 
-def _enclosing(feed: Filter) -> Iterator[tuple[str, int | None]]:
-    """The lists that the parser is inside, outermost first, each with its opening brace."""
+def _enclosing(feed: Filter) -> list[_List]:
+    """Outermost first."""
     parser = feed.parser
-    if parser.symstack[1].type == "@module":
-        yield "module", None
+    lists = [_List("module", None)] if parser.symstack[1].type == "@module" else []
     for state, symbol in zip(parser.statestack, parser.symstack[1:], strict=False):
-        if symbol.type == "{":
-            opener = bisect_left(feed.tokens, symbol.start, key=lambda token: token.start)
-            yield from ((kind, opener) for kind in RESUMABLE if kind in parser.goto[state])
+        kinds = [kind for kind in RESUMABLE if symbol.type == "{" and kind in parser.goto[state]]
+        if kinds:
+            lists.append(_List(kinds[0], feed.index_at(symbol.start)))
+        elif isinstance(symbol, Token) and symbol.partner:
+            lists[-1].item_reach = max(lists[-1].item_reach, symbol.partner + 1)
+    return lists
 
 
 def _report(site: Site, problems: Problems, refusal: Refusal | None) -> None:

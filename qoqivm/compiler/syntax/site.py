@@ -1,8 +1,20 @@
 """The place where the parser got stuck, and the questions worth asking about it."""
 
+from itertools import pairwise
+
 from qoqivm.compiler.source import Span
 from qoqivm.compiler.syntax.filter import Filter
 
+_LISTS = ("declarations", "method_list", "field_list", "case_list", "wait_case_list", "statements")
+_ONLY_BETWEEN_ITEMS = {
+    "module": "impl",
+    "methods": "}",
+    "fields": "priv",
+    "cases": "case",
+    "wait_cases": "case",
+    "block": "let",
+}
+_TYPE_ENDS = ("type", "types_", "annotation", "result", "signature")
 _OUTSIDE_BLOCKS = frozenset(("struct", "enum", "trait", "impl", "case", "default", "else"))
 _MODIFIERS = frozenset(("fn", "pub", "step", "static", "migrate"))
 
@@ -15,9 +27,14 @@ class Site:
         self.index = feed.index
         self.token = feed.tokens[feed.index]
         self.accepts = feed.accepts
-        self.first = self.index  # The first token of the statement or declaration.
-        while self.first and self.tokens[self.first - 1].type not in (";", "{", "}"):
-            self.first -= 1
+        self.is_between_items = feed.accepts(_ONLY_BETWEEN_ITEMS[inside])
+        # The first token of the statement, case, field or declaration.
+        self.first = self.index if self.is_between_items else self._item_start()
+
+    def _item_start(self) -> int:
+        stack = self.feed.parser.symstack
+        starts = [item.start for items, item in pairwise(stack) if items.type in _LISTS]
+        return self.feed.index_at(starts[-1]) if starts else self.index
 
     def span(self, index: int) -> Span:
         token = self.tokens[index]
@@ -34,11 +51,12 @@ class Site:
         """The statement, as far as it was taken."""
         return [self.text(index) for index in range(self.first, self.index)]
 
-    def rest_of_line(self) -> list[str]:
-        end = self.index + 1
-        while not self.leads(end):
-            end += 1
-        return [self.text(index) for index in range(self.index, end)]
+    def lies_ahead(self, word: str) -> bool:
+        """Whether the rest of the statement has a word, outside any brackets."""
+        index = self.index
+        while self.tokens[index].type not in (word, ";", "{", "}", "END"):
+            index = self.feed.after(index)
+        return self.tokens[index].type == word
 
     def leads(self, index: int) -> bool:
         """Whether a token is the first on its line. The end of the file counts as one."""
@@ -59,6 +77,10 @@ class Site:
         parser = self.feed.parser
         return rule in parser.goto[parser.statestack[-1]]
 
+    def follows_type(self) -> bool:
+        last = self.feed.parser.symstack[-1].type
+        return last in _TYPE_ENDS or (self.accepts("?") and not self.accepts("*"))
+
     def lacks_semicolon(self) -> bool:
         could_follow = self.token.type not in ("{", "else", ")", "]", ":", "->", "=>", "BAD")
         starts_anew = self.leads(self.index) or self.token.type in ("}", "let", "return", "case")
@@ -74,5 +96,5 @@ class Site:
         for symbol in reversed(self.feed.parser.symstack):
             if symbol.type in ("(", "[", "{"):
                 is_open = symbol.type != "{" and not symbol.partner
-                return self.tokens.index(symbol) if is_open else None
+                return self.feed.index_at(symbol.start) if is_open else None
         return None

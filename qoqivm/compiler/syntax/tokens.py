@@ -13,14 +13,16 @@ from qoqivm.compiler.diagnostic import Code
 from qoqivm.compiler.source import Span
 from qoqivm.compiler.syntax import literals
 from qoqivm.compiler.syntax.nodes import MAX_CHAIN, Literal, Name
-from qoqivm.compiler.syntax.problems import MAX_NESTING, Problems
+from qoqivm.compiler.syntax.problems import MAX_NESTING, GiveUp, Problems
 from qoqivm.compiler.syntax.scanner import CONSTANTS, FIRM, LIBRARY_ONLY, RESERVED, SOFT, scan
 
 _KEYWORDS = RESERVED | SOFT | FIRM
 _OPENER_OF = {")": "(", "]": "[", "}": "{", "FILLED": "HOLE", "UNQUOTE": "QUOTE"}
 _STRUCTURE = frozenset((*_OPENER_OF, *_OPENER_OF.values(), ";", ","))
-# Tokens in a row with no bracket, comma or semicolon: more than the longest chain has.
+# Early signs of a chain far past its limit: tokens in a row with no bracket or separator, and
+# pairs of brackets in a row with no separator. The exact count is made on the tree.
 _MAX_RUN = 10 * MAX_CHAIN
+_MAX_LINKS = 4 * MAX_CHAIN
 _LOOKALIKES = {"“": '"', "”": '"', "‘": '"', "’": '"', "–": "-", "—": "-", "−": "-", "→": "->"}
 
 
@@ -75,11 +77,7 @@ def tokenize(problems: Problems, *, library: bool) -> list[Token]:
         if kind in _STRUCTURE:
             brackets.note(kind)
         elif len(tokens) > brackets.run_limit:
-            problems.past_limit(
-                f"this expression is more than {MAX_CHAIN} operations long",
-                Span(source, start, end),
-                "split it into several statements",
-            )
+            problems.chain_too_long(Span(source, start, end))
     brackets.cut_string()
     end = tokens[-1].end if tokens else 0
     tokens.append(Token("END", "", end, end))
@@ -93,6 +91,8 @@ class _Brackets:
         self._tokens = tokens
         self._problems = problems
         self._open: list[Token] = []
+        # At each depth, the `)` and `]` since the last separator: a measure of a chain.
+        self._links = [0] * (MAX_NESTING + 2)
         self.run_limit = _MAX_RUN
 
     def note(self, kind: str) -> None:
@@ -100,8 +100,16 @@ class _Brackets:
         self.run_limit = index + _MAX_RUN
         if kind in _OPENER_OF:
             self._close(_OPENER_OF[kind], index)
-        elif kind != ";" and kind != ",":
+        depth = len(self._open)
+        if kind == ")" or kind == "]":
+            self._links[depth] += 1
+            if self._links[depth] > _MAX_LINKS:
+                self._problems.chain_too_long(self._span(self._tokens[index]))
+        elif kind == ";" or kind == "," or kind == "}":
+            self._links[depth] = 0
+        elif kind not in _OPENER_OF:
             self._open.append(self._tokens[index])
+            self._links[depth + 1] = 0
             if len(self._open) > MAX_NESTING:
                 self._problems.past_limit(
                     f"this is nested more than {MAX_NESTING} levels deep",
@@ -156,6 +164,7 @@ def _check_comment(text: str, span: Span, problems: Problems) -> None:
     elif text.startswith("/*") and not text.endswith("*/", 2):
         mark = Span(span.source, span.start, span.start + 2)
         problems.add(Code.UNCLOSED_TEXT, "this comment is never closed", mark, "end it with */")
+        raise GiveUp
 
 
 def _report_stray(text: str, span: Span, problems: Problems) -> None:
