@@ -161,12 +161,13 @@ class Mutator:
             self.touch(items, index)
             twin = how == "twin" and type(items[index]) in (list, dict)
             items[index] = items[index].copy() if twin else self.value()
-        else:
+        elif how == "insert":
             self.touch(items)
-            if how == "insert":
-                items.insert(index, self.value())
-            else:
-                del items[0 if how == "shift" else index]
+            items.insert(index, self.value())
+        else:
+            index = 0 if how == "shift" else index
+            self.touch(items, (len(self.touched or ()), index))
+            del items[index]
 
     def change_entries(self, holder):
         key, how = self.key(holder), self.random.choice(["set", "remove", "renew"])

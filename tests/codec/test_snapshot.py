@@ -1,6 +1,7 @@
 """Whatever is done between saves, restoring gives the same objects; damage never passes."""
 
 import random
+import tracemalloc
 
 import cbor2
 import pytest
@@ -9,7 +10,7 @@ from qoqivm.vm.compare import freeze
 from qoqivm.vm.fiber import Frame
 from qoqivm.vm.snapshot import Saver, SnapshotError, restore
 from qoqivm.vm.snapshot.layout import catalog_of, seal
-from qoqivm.vm.values import Cell, Closure, Set, Struct, Variant
+from qoqivm.vm.values import Cell, Closure, Map, Set, Struct, Variant
 from tests.codec.graphs import PAIR, PROGRAM, RUN, SOME, Mutator, assert_same
 from tests.codec.programs import program
 
@@ -66,6 +67,28 @@ def test_random_changes_are_never_missed(seed):
             kept.wake()
             mutator = Mutator(rng, kept.roots, None)
     kept.check()
+
+
+@pytest.mark.parametrize("kind", [list, dict, Map, Set])
+def test_random_changes_to_one_long_holder_are_never_missed(kind):
+    rng = random.Random(0)
+    kept = Kept({0: ("b" * 500_000, []), 1: (kind(), [])})
+    for _ in range(6):
+        holder, mutator = kept.roots[1][0], Mutator(rng, {}, None)
+        mutator.value = mutator.scalar
+        kept.touch(holder)
+        for _ in range(150):
+            if kind is list:
+                holder.append(mutator.scalar())
+            else:
+                mutator.put(holder, mutator.key(holder), 0)
+        for _ in range(60):
+            kept.save()
+            mutator.touched = kept.saver.touched
+            for _ in range(rng.choice([1, 2, 3, 8])):
+                (mutator.change_array if kind is list else mutator.change_entries)(holder)
+        kept.save()
+        kept.wake()
 
 
 def test_aliases_cycles_and_captured_variables_survive():
@@ -159,8 +182,6 @@ def test_a_growing_transcript_costs_a_few_times_its_length(start, wakes):
 
 
 def test_old_versions_of_a_growing_text_leave_memory():
-    import tracemalloc
-
     kept = Kept({1: task("x" * 2_000_000)})
     tracemalloc.start()
     for step in range(200):
@@ -197,7 +218,7 @@ def test_a_deep_stack_is_written_near_its_top():
         (list, 1, lambda items: items.__setitem__(1, 1.0)),
         (list, -1, lambda items: items.append(5)),
         (list, 9_999, lambda items: items.pop()),
-        (list, None, lambda items: items.pop(0)),
+        (list, (0, 0), lambda items: items.pop(0)),
         (list, None, lambda items: items.insert(4_000, "new")),
         (list, None, lambda items: items.append(items.pop(0))),
         (dict, "1", lambda table: table.update({"1": True})),

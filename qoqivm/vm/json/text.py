@@ -28,8 +28,6 @@ def parse(text: str | bytes, depth: int = JSON_DEPTH) -> Any:
         plain = _decode(data)
     except UnicodeEncodeError:
         raise Mismatch(_NOT_UNICODE) from None
-    except UnicodeDecodeError:
-        raise Mismatch("not valid JSON: the text is not UTF-8") from None
     except msgspec.DecodeError as error:
         raise Mismatch(_explain(error, data)) from None
     except RecursionError:
@@ -62,6 +60,8 @@ def _explain(error: msgspec.DecodeError, data: bytes) -> str:
         return "not valid JSON: the text is UTF-16; save it as UTF-8"
     if any(re.findall(_ESCAPES, data)):
         return _NOT_UNICODE
+    if "UTF-8" in str(error):
+        return "not valid JSON: the text is not UTF-8"
     found = re.fullmatch(r"JSON is malformed: (.*) \(byte (\d+)\)", str(error))
     if found is None:
         return "not valid JSON: it ends too soon"

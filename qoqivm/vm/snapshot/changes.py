@@ -19,8 +19,11 @@ from qoqivm.vm.values import Set, Value
 # The items that take the place of row[start:stop]. A row's items begin at 1, after its kind.
 Splice = tuple[int, int, Sequence[Value]]
 
+PUSHED = -1  # the key under which an array is touched when it only grew at its end
+
 _SCATTERED_SHARE = 8  # past one item in this many, a splice for each costs more than it saves
 _SHIFTS_TRIED = 4
+_REMOVALS_REPLAYED = 64  # each moves the whole copy; more than this cost as much as a scan
 
 
 class StoredArray:
@@ -30,15 +33,29 @@ class StoredArray:
         self._items = items
         self._stored = items.copy()
 
-    def splices(self, touched: Collection[int] | None) -> list[Splice] | None:
+    def splices(self, touched: Collection[Any] | None) -> list[Splice] | None:
         """Brings the copy up to date, or gives None if the row had better be written anew."""
+        removals = sorted(note for note in touched or () if type(note) is tuple)
+        indexes = [note for note in touched or () if type(note) is int and note != PUSHED]
+        # A removal moves the items after it, so an index noted beside one may mean any of them.
+        if touched is None or (removals and indexes) or len(removals) > _REMOVALS_REPLAYED:
+            return self._edit(None)
+        removed: list[Splice] = []
+        for _, index in removals:
+            if index < len(self._stored):
+                del self._stored[index]
+                removed.append((index + 1, index + 2, []))
+        rest = self._edit(indexes)
+        return None if rest is None else removed + rest
+
+    def _edit(self, indexes: list[int] | None) -> list[Splice] | None:
         old, new = self._stored, self._items
         shared = min(len(old), len(new))
         most = shared // _SCATTERED_SHARE
-        if touched is None:
+        if indexes is None:
             changed = list(islice(_differences(old, new), most + 1))
         else:
-            changed = sorted(i for i in touched if 0 <= i < shared and old[i] is not new[i])
+            changed = sorted(i for i in indexes if 0 <= i < shared and old[i] is not new[i])
         if len(changed) > most:
             edits = _shifted(old, new, changed[0])
         else:
