@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 from qoqivm.stdlib.registry import find_native
 
 if TYPE_CHECKING:
-    from qoqivm.compiler.library import Library
+    from qoqivm.compiler.check import Library
 
     LIBRARY: Library
 
@@ -34,7 +34,7 @@ def _paths() -> dict[str, Path]:
 
 @cache
 def _library() -> Library:
-    from qoqivm.compiler.library import Library
+    from qoqivm.compiler.check import Library
 
     return Library(read_module)
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from decimal import ROUND_HALF_UP, Context, Decimal
 
+from qoqivm.stdlib.checks import fit_text
 from qoqivm.stdlib.registry import native
 from qoqivm.stdlib.string import pad_left, replace
 from qoqivm.vm.failure import Failure
@@ -16,13 +17,14 @@ _MOST_DIGITS = 100
 _CONTEXT = Context(prec=309 + _MOST_DIGITS, rounding=ROUND_HALF_UP)
 
 
-@native("format.fixed")
-def fixed(number: float, digits: int) -> str:
+@native("format.fixed", takes_machine=True)
+def fixed(machine: Machine, number: float, digits: int) -> str:
     if not 0 <= digits <= _MOST_DIGITS:
         raise Failure("argument", f"the decimals must be from 0 to {_MOST_DIGITS}, not {digits}")
     if not math.isfinite(number):
         return show_float(number)
-    return f"{_CONTEXT.quantize(Decimal(repr(number)), Decimal(f'1e-{digits}')):zf}"
+    rounded = _CONTEXT.quantize(Decimal(repr(number)), Decimal(f"1e-{digits}"))
+    return fit_text(machine, f"{rounded:zf}")
 
 
 @native("format.grouped", takes_machine=True)

@@ -165,6 +165,8 @@ _DIRECTIVE = re.compile(r"%[-:]?.?", re.DOTALL)
 _LETTERS = re.compile(
     "|".join(sorted((name for name in _FIELD_BY_SPELLING if name[0] != "%"), key=len, reverse=True))
 )
+# A word is laid out only if all of it is fields, so that "Due" and "Monday" stay as they are.
+_WORD_OF_FIELDS = re.compile(rf"(?<![^\W\d_])(?:{_LETTERS.pattern}|[TZ])++(?![^\W\d_])")
 _PATTERN_LENGTH = 1000
 
 
@@ -179,4 +181,7 @@ def lay_out(machine: Machine, date: Struct, pattern: str) -> str:
             raise Failure("argument", f"{excerpt(written[0])} means nothing in a date's pattern")
         return str(_FIELD_BY_SPELLING[written[0]](local))
 
-    return fit_text(machine, (_DIRECTIVE if "%" in pattern else _LETTERS).sub(fill, pattern))
+    if "%" in pattern:
+        return fit_text(machine, _DIRECTIVE.sub(fill, pattern))
+    laid_out = _WORD_OF_FIELDS.sub(lambda word: _LETTERS.sub(fill, word[0]), pattern)
+    return fit_text(machine, laid_out)
