@@ -15,7 +15,7 @@ from qoqivm.vm.values import Closure, Map, Set, Struct, Value, Variant, type_nam
 if TYPE_CHECKING:
     from qoqivm.vm.machine import Machine
 
-_PLAIN = frozenset({int, float, str, bool, type(None)})
+PLAIN = frozenset({int, float, str, bool, type(None)})
 _NUMBERS = frozenset({int, float})
 # A key's parts are counted each time they are reached, so a small value that shares can be vast.
 _KEY_PARTS = 16_000_000
@@ -29,7 +29,7 @@ _Pairs = Iterator[tuple[Value, Value]]
 def equal(left: Value, right: Value, machine: Machine | None) -> bool:
     """With a machine, a type's own `equals` decides for its values, wherever they are held."""
     kind = type(left)
-    if kind in _PLAIN and kind is type(right):
+    if kind in PLAIN and kind is type(right):
         return left == right  # type: ignore[no-any-return]
     methods = machine.image.equalities if machine else {}
     if kind is Variant is type(right) and not methods:
@@ -45,7 +45,7 @@ def equal(left: Value, right: Value, machine: Machine | None) -> bool:
         if kind is not type(right):
             if not (kind in _NUMBERS and type(right) in _NUMBERS and left == right):
                 return False
-        elif kind in _PLAIN:
+        elif kind in PLAIN:
             if left != right:
                 return False
         elif machine and methods and (method := methods.get(_common_type(left, right))):
@@ -131,7 +131,7 @@ def freeze(key: Value) -> object:
                 break
         else:
             return key if kind is tuple else (key.shape, *key.fields, _END)
-    if kind in _PLAIN:
+    if kind in PLAIN:
         return _freeze_plain(key)
     frozen = _flatten(key, 0)
     # A tuple held as `Any` may have 2.0 where its equal has 2.
@@ -150,7 +150,7 @@ def _flatten(key: Value, map_depth: int) -> tuple[object, ...]:
     outer: dict[int, Iterator[Value]] = {}  # by the id of each open value: what follows it
     while True:
         for part in parts:
-            if type(part) in _PLAIN:
+            if type(part) in PLAIN:
                 tokens.append(_freeze_plain(part))
                 continue
             if id(part) in outer or map_depth > _KEY_MAP_DEPTH:

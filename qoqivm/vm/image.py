@@ -13,13 +13,14 @@ from qoqivm.vm.natives import Natives
 from qoqivm.vm.program import Function, Program
 
 if TYPE_CHECKING:
+    from qoqivm.vm.machine import Machine
     from qoqivm.vm.translate.library import Translations
 
 # A lap is a call, or a pass of a loop. A run's first few are always interpreted, so that a usual
 # turn never pays for entering translated code only to unwind it at its next suspension.
 _WARM_UP_LAPS = 12
 # After this many more, interpreting a function has cost about what translating it will.
-_HOT_LAPS = 150
+_HOT_LAPS = 400
 
 
 class Image:
@@ -31,7 +32,7 @@ class Image:
         self.program = program
         self.natives = natives
         self.limits = limits
-        self.translates = False
+        self.translates = translate is not False
         self.warm_up_laps = 0 if translate else _WARM_UP_LAPS
         self.linked: list[list[Linked] | None] = [None] * len(program.functions)
         self.laps_until_hot = [0 if translate else _HOT_LAPS] * len(program.functions)
@@ -40,7 +41,7 @@ class Image:
         self.equalities = self._declared("equals")
         self.orders = self._declared("compare")
         self.opaque = {name for name, type_ in program.types.items() if type_.kind == "native"}
-        self._translations: dict[bool, Translations] = {}
+        self._translations: dict[tuple[bool, bool], Translations] = {}
 
     def _declared(self, method: str) -> dict[str, Function]:
         functions = self.program.functions
@@ -50,10 +51,11 @@ class Image:
             if method in methods
         }
 
-    def translations(self, tracking: bool) -> Translations:
-        """The code that notes what it changes in `machine.touched`, or the code that does not."""
-        if tracking not in self._translations:
+    def translations(self, machine: Machine) -> Translations:
+        """The code for this machine as it is now. What it does not need, it does not pay for."""
+        mode = machine.touched is not None, machine.queueing
+        if mode not in self._translations:
             from qoqivm.vm.translate.library import Translations
 
-            self._translations[tracking] = Translations(self, tracking)
-        return self._translations[tracking]
+            self._translations[mode] = Translations(self, *mode)
+        return self._translations[mode]

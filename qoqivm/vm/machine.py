@@ -9,7 +9,7 @@ from __future__ import annotations
 import math
 from collections.abc import Container, Iterator, Sequence
 from time import perf_counter
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from qoqivm.vm.failure import Escape, Failure
 from qoqivm.vm.fiber import Failed, Frame, Paused, Returned, Stop
@@ -19,6 +19,9 @@ from qoqivm.vm.natives import Host
 from qoqivm.vm.program import Function
 from qoqivm.vm.unwind import locate, unwind
 from qoqivm.vm.values import Closure, Value
+
+if TYPE_CHECKING:
+    from qoqivm.vm.translate.queues import Queues
 
 __all__ = ["Image", "Machine"]
 
@@ -34,13 +37,12 @@ class Machine:
         "image",
         "in_world",
         "limits",
+        "queueing",
+        "queues",
         "stages",
         "ticks",
         "touched",
     )
-    # Set and read by translated code alone: how deep it may call, and its poll of the clock.
-    ceiling: int
-    ticks: Iterator[bool]
 
     def __init__(self, image: Image, host: Host, in_world: bool = False) -> None:
         self.image = image
@@ -52,6 +54,11 @@ class Machine:
         self.stages: Container[str] = ()  # the stages to stop at
         self.give_up_s = math.inf  # on perf_counter(), for a `call`, which cannot be paused
         self.cold_laps = image.warm_up_laps
+        # For translated code: how deep it may call, its poll of the clock, its arrays with gaps.
+        self.ceiling = 0
+        self.ticks: Iterator[bool] | None = None
+        self.queueing = False
+        self.queues: Queues | None = None
 
     def enter(self, function: Function | Closure, arguments: Sequence[Value]) -> Frame:
         """A frame that is about to begin this call."""

@@ -46,6 +46,7 @@ class Opcode(Struct, frozen=True, eq=False):
     pops: int  # besides the counted run, which lies above them
     pushes: int  # on going to the next instruction; a jump pushes nothing
     counted: bool  # takes a run of values, as long as its COUNT, SHAPE or FUNCTION says
+    effect: str
     meaning: str
     python: str  # an expression if it pushes, else a statement; empty if it moves control or stack
     pure: bool  # changes nothing and cannot fail
@@ -94,7 +95,7 @@ def _op(
     pops, pushes = len(before) - counted, len(after)
     touch = touching(*mutates) if mutates else ""
     OPCODES[number] = Opcode(
-        number, name, operands, pops, pushes, counted, meaning, python, pure, touch, ends
+        number, name, operands, pops, pushes, counted, effect, meaning, python, pure, touch, ends
     )
     return OPCODES[number]
 

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import math
+from contextlib import suppress
 from typing import TYPE_CHECKING, NoReturn
 
-from qoqivm.vm.compare import equal, freeze
+from qoqivm.vm.compare import PLAIN, equal, freeze
 from qoqivm.vm.conformance import conforms, spell
 from qoqivm.vm.failure import Failure, too_long
 from qoqivm.vm.program import Program
 from qoqivm.vm.show import show
+from qoqivm.vm.snapshot import SnapshotError, clone
 from qoqivm.vm.types import Type
 from qoqivm.vm.values import (
     INT_MAX,
@@ -134,13 +136,39 @@ def get_entry(holder: Map, key: Value) -> Value:
 
 
 def set_entry(holder: Map, key: Value, value: Value) -> None:
-    holder.entries[freeze(key)] = key, value
+    frozen = freeze(key)
+    holder.entries[frozen] = key_copy(key), value
 
 
 def keys(holder: dict[str, Value] | Map | Set) -> list[Value]:
-    if isinstance(holder, Map):
-        return [key for key, _ in holder.entries.values()]
-    return list(holder.entries.values() if isinstance(holder, Set) else holder)
+    if isinstance(holder, dict):
+        return list(holder)
+    entries = holder.entries.values()
+    found = list(entries) if isinstance(holder, Set) else [key for key, _ in entries]
+    return found if PLAIN.issuperset(map(type, found)) else list(map(key_copy, found))
+
+
+def key_copy(key: Value) -> Value:
+    """A key on its way into a Map or a Set, or out of one, so that nothing can change it there.
+
+    A changed key would no longer match its frozen form, until a snapshot froze it anew. The key
+    must have been frozen already, which proves that it does not hold itself.
+    """
+    kind = type(key)
+    if kind in PLAIN:
+        return key
+    if kind is Struct and PLAIN.issuperset(map(type, key.fields)):
+        return Struct(key.shape, key.fields.copy())
+    parts = [key]
+    for part in parts:
+        if type(part) is tuple or type(part) is Variant:
+            parts += part if type(part) is tuple else part.fields
+        elif type(part) not in PLAIN:
+            # One that holds a function or a connection is no data, and cannot be copied.
+            with suppress(SnapshotError):
+                return clone(key)
+            break
+    return key
 
 
 def cast(value: Value, expected: Type, program: Program) -> Value:

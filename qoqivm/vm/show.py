@@ -44,8 +44,8 @@ def show(value: Value, machine: Machine | None, limit: int | None = None) -> str
     """
     if type(value) is str:
         return value if limit is None or len(value) <= limit else value[:limit] + "…"
-    if type(value) is int and limit is None:
-        return str(value)
+    if limit is None and (text := _whole(value, machine, limit)) is not None:
+        return text
     most = limit if limit is not None else machine.limits.text_length if machine else math.inf
     pieces, length = [], 0
     for piece in _pieces(value, machine, limit):

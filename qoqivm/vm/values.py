@@ -94,7 +94,7 @@ class Closure(msgspec.Struct, eq=False):
     captured: tuple[Value, ...] = ()
 
 
-_BUILT_IN_NAMES = {
+BUILT_IN_NAMES = {
     int: "Int",
     float: "Float",
     bool: "Bool",
@@ -111,7 +111,7 @@ _BUILT_IN_NAMES = {
 
 def type_name(value: Value) -> str:
     """The name of a value's type, as `Type` and `Program.methods` spell it."""
-    return _BUILT_IN_NAMES.get(type(value)) or value.shape.type_name
+    return BUILT_IN_NAMES.get(type(value)) or value.shape.type_name
 
 
 # Library types that Python code makes or reads. Each must match its declaration in stdlib/.

@@ -1,0 +1,128 @@
+"""Write an instruction from its shortcut, or else from its Python in the opcode table."""
+
+from __future__ import annotations
+
+import re
+
+from qoqivm.vm import opcodes as op
+from qoqivm.vm.opcodes import Operand
+from qoqivm.vm.translate.integers import ARITHMETIC
+from qoqivm.vm.translate.nodes import CALLS_BACK
+from qoqivm.vm.translate.shortcuts import Shortcut
+from qoqivm.vm.translate.state import ANY_INT, Plain, Term, negated, reads_of
+from qoqivm.vm.translate.writer import Writer
+from qoqivm.vm.values import INT_MAX
+
+_MAKERS = (op.CELL, op.ARRAY, op.TUPLE, op.DICT, op.STRUCT, op.VARIANT, op.CLOSURE)
+# The order of the operands, and the margin, in the claim that each test makes.
+_CLAIMS = {
+    op.LESS: (1, 1),
+    op.LESS_OR_SAME: (1, 0),
+    op.GREATER: (-1, 1),
+    op.GREATER_OR_SAME: (-1, 0),
+}
+# Python warns of a literal in these places, and makes one shared object of a tuple of literals.
+_NO_LITERAL = re.compile(r"\{a\}(\.|\[| is )|^\(\{items")
+_INT_CHARACTERS = 20
+
+
+def shortcut_for(writer: Writer) -> Shortcut | None:
+    """None for what must be called and never made again: most natives, `show` and `equals`."""
+    node, library = writer.node, writer.library
+    opcode = node.opcode
+    if opcode is op.CALL_NATIVE:
+        shortcut = library.shortcuts.get(library.image.program.constants[node.x])
+        unnoted = shortcut and library.tracking and shortcut.changes and not shortcut.touch
+        return None if unnoted else shortcut
+    if arithmetic := ARITHMETIC.get(opcode):
+        return arithmetic(*map(writer.state.span, writer.operands()))
+    if opcode is op.EQUAL and all(term.plain for term in writer.operands()):
+        return Shortcut(op.SAME.python)
+    if opcode in CALLS_BACK:
+        return None
+    if shortcut := library.shortcuts.get(opcode.name):
+        return shortcut
+    if opcode.pure or opcode in _MAKERS:
+        return Shortcut(opcode.python)
+    if opcode.touch:
+        return Shortcut(does=opcode.python, changes=True)
+    writer.expose()
+    return Shortcut(opcode.python, raises=True)
+
+
+def apply(writer: Writer, shortcut: Shortcut) -> None:
+    touch = (shortcut.touch or writer.node.opcode.touch) if writer.library.tracking else ""
+    if shortcut.changes:
+        writer.settle()
+    names = name_operands(writer, shortcut, touch)
+    if shortcut.unless:
+        writer.give_up_if(shortcut.unless.format_map(names))
+    result = _result(writer, shortcut, names) if shortcut.gives else None
+    urgent = shortcut.raises or shortcut.changes or shortcut.overflows or names.get("key") == "key"
+    if result and urgent and not result.atom:
+        result = writer.assign(result)
+        names["r"] = result.python
+    if shortcut.overflows:
+        writer.give_up_if(shortcut.overflows.format_map(names))
+    for statement in filter(None, (shortcut.does, touch)):
+        writer.line(statement.format_map(names))
+    writer.finish(result)
+
+
+def name_operands(writer: Writer, shortcut: Shortcut, touch: str = "") -> dict[str, str]:
+    """Make the operands fit to be written into the templates, and return the Python for each."""
+    state, node = writer.state, writer.node
+    python = " ".join((shortcut.gives, shortcut.does, shortcut.unless, touch))
+    positions = dict(zip("abc", range(-node.taken, 0), strict=False))
+    for letter, position in positions.items():
+        if python.count(f"{{{letter}}}") > 1 or (letter == "b" and "{key}" in python):
+            writer.atom(position)
+    if node.taken and _NO_LITERAL.search(python) and not state.stack[-node.taken].reads:
+        writer.spill(-node.taken)
+    for position in map(positions.__getitem__, shortcut.indexes):
+        if state.span(state.stack[position])[0] < 0:
+            index = writer.atom(position)
+            writer.give_up_if(f"{index.python} < 0")
+            state.narrow(index, 0, INT_MAX)
+    names = {letter: state.stack[position].python for letter, position in positions.items()}
+    names["items"] = "".join(f"{term.python}, " for term in writer.operands())
+    names["x"] = _first_operand(writer)
+    if "{key}" in python:
+        names["key"] = names["copy"] = names["b"]
+        if not state.stack[positions["b"]].plain:
+            writer.expose(1, 1)
+            writer.line("key = {b} if type({b}) is int else freeze({b})".format_map(names))
+            names["key"] = "key"
+            names["copy"] = "({b} if key is {b} else key_copy({b}))".format_map(names)
+    return names
+
+
+def _first_operand(writer: Writer) -> str:
+    kinds, x = writer.node.opcode.operands[:1], writer.node.x
+    if Operand.SHAPE in kinds or Operand.TYPE in kinds:
+        return writer.library.constant(x)
+    if Operand.FUNCTION in kinds:
+        return f"functions[{x}]"
+    return f"v{x}" if Operand.SLOT in kinds else str(x)
+
+
+def _result(writer: Writer, shortcut: Shortcut, names: dict[str, str]) -> Term:
+    opcode, operands = writer.node.opcode, writer.operands()
+    if shortcut.gives == "None":
+        return Term("(None)")
+    if shortcut.gives == "{a}":
+        return operands[0]
+    python = f"({shortcut.gives.format_map(names)})"
+    reads = frozenset([names["x"]]) if opcode is op.LOAD_CELL else reads_of(operands)
+    if opcode is op.SHOW_INT:
+        return Term(python, reads, False, ANY_INT, Plain.SCALAR, _INT_CHARACTERS, names["a"])
+    if opcode in _CLAIMS:
+        order, margin = _CLAIMS[opcode]
+        left, right = operands[::order]
+        return Term(python, reads, False, claim=(left, margin, right))
+    if opcode is op.NOT and operands[0].claim:
+        return Term(python, reads, False, claim=negated(operands[0].claim))
+    if opcode is op.TUPLE and all(term.plain is Plain.SCALAR for term in operands):
+        return Term(python, reads, False, plain=Plain.TUPLE)
+    plain = Plain.SCALAR if shortcut.text or shortcut.span else Plain.UNKNOWN
+    return Term(python, reads, False, shortcut.span or ANY_INT, plain)

@@ -1,0 +1,80 @@
+"""Write the head of a loop as Python's `for`, which takes one of the machine's ticks each pass.
+
+Python's own iterator does the counting, so the slots of the loop's state go stale. Each site in
+the loop works out from the iterator what they would hold.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+from msgspec import Struct
+
+from qoqivm.vm import opcodes as op
+from qoqivm.vm.translate.shortcuts import LENGTH
+from qoqivm.vm.translate.state import ANY_INT, Plain, Span, local, spare
+from qoqivm.vm.translate.writer import Writer
+
+
+class Opening(Struct, frozen=True):
+    slot: int  # the one that goes stale
+    position: str  # what it would hold, if the iterator had not lost {lost} items
+    span: Span | None  # of the items, if they are Ints
+
+
+def prepare(writer: Writer) -> Opening | None:
+    """Make the iterator of a NEXT_ instruction. Any other loop has none."""
+    opcode, slot, spans = writer.node.opcode, writer.node.x, writer.state.spans
+    first, second, iterator = f"v{slot}", f"v{slot + 1}", f"i{slot}"
+    if opcode is op.NEXT_ITEM or opcode is op.NEXT_PAIR:
+        if writer.library.queueing:
+            writer.line(f"m.queues.pin({first})")
+        writer.line(f"{iterator} = iter({first})")
+        if spans.pop(second, None) != (0, 0):
+            writer.line(f"{iterator}.__setstate__({second})")
+        return Opening(slot + 1, f"{iterator}.__reduce__()[2] - {{lost}}", None)
+    if opcode not in op.LOOP_STATE:
+        return None
+    start, end = spans.pop(first, ANY_INT), spans.get(second, ANY_INT)
+    stride, numbers, span = "1", f"range({first}, {second})", (start[0], end[1] - 1)
+    if opcode is op.NEXT_THROUGH:
+        numbers, span = f"range({first}, {second} + 1)", (start[0], end[1])
+    elif opcode is op.NEXT_STRIDE:
+        stride = f"v{slot + 2}"
+        numbers = f"range({first}, {second} + (1 if {stride} > 0 else -1), {stride})"
+        span = min(start[0], end[0]), max(start[1], end[1])
+    writer.line(f"{iterator} = iter({numbers})")
+    return Opening(slot, f"{first} + (taken({numbers}, {iterator}) - {{lost}}) * {stride}", span)
+
+
+def begin(writer: Writer, opening: Opening | None) -> None:
+    """Write the `for` line, and push what it gives."""
+    state, node = writer.state, writer.node
+    state.polled = True
+    if opening is None:
+        writer.line("for _ in m.ticks:")
+        return
+    # The line raises only when the ticks run out, by when `compress` has taken an item.
+    outer = writer.loop_state
+    writer.loop_state = outer | {opening.slot: opening.position.format(lost=1)}
+    site = writer.site()
+    writer.loop_state = outer | {opening.slot: opening.position.format(lost=0)}
+    lead, items = "for ", f"compress(i{node.x}, m.ticks)"
+    if node.opcode is op.NEXT_PAIR:
+        lead += f"{_push(writer, LENGTH)}, "
+        items = f"enumerate({items}, v{opening.slot})"
+    writer.listing.add(f" in {items}:", site, _push(writer, opening.span), lead)
+
+
+def _push(writer: Writer, span: Span | None) -> str:
+    name = spare(writer.state.stack)
+    writer.state.stack.append(local(name, Plain.SCALAR if span else Plain.UNKNOWN))
+    writer.state.spans[name] = span or ANY_INT
+    return name
+
+
+def taken(numbers: range, iterator: Iterator[int]) -> int:
+    """How many numbers the iterator has given. A range may be too long for len()."""
+    untouched: Any = iter(numbers)
+    return int(untouched.__length_hint__() - iterator.__length_hint__())  # type: ignore[attr-defined]

@@ -1,0 +1,94 @@
+"""Fast forms of opcodes and of the commonest natives.
+
+A shortcut gives just what the real thing gives, or else raises before it has changed anything, and
+so leaves the instruction to the interpreter. It leaves only failures and rarities: a way out costs
+as much as a hundred instructions. {key} is the frozen form of {b}, and {copy} the key to keep.
+"""
+
+from __future__ import annotations
+
+from msgspec import Struct
+
+from qoqivm.vm import opcodes as op
+from qoqivm.vm.translate.state import ANY_INT, Span
+
+LENGTH: Span = (0, 2**48)  # no memory holds more
+_CODE_POINT: Span = (0, 0x10FFFF)
+
+
+class Shortcut(Struct, frozen=True):
+    gives: str = ""  # an expression
+    does: str = ""  # a statement, carried out after that
+    unless: str = ""  # a test of the operands that gives up
+    overflows: str = ""  # a test of the result, {r}, that gives up
+    indexes: str = ""  # the operands that give up if they are negative
+    raises: bool = False  # `gives` may, so it cannot be put off
+    changes: bool = False
+    touch: str = ""  # notes a native's change; with none, a run that keeps track calls the native
+    span: Span | None = None  # of the result, if that is an Int
+    text: bool = False  # the result is a String
+
+
+_LEN = Shortcut("len({a})", span=LENGTH)
+
+# By an opcode's name, or a native's.
+SHORTCUTS: dict[str, Shortcut] = {
+    op.DIVIDE_FLOAT.name: Shortcut("{a} / {b}", raises=True),
+    op.UNWRAP.name: Shortcut("{a}", unless="{a} is None"),
+    op.UNWRAP_OK.name: Shortcut("{a}.fields[0]", unless="{a}.shape is not OK"),
+    op.GET_ITEM.name: Shortcut("{a}[{b}]", indexes="b", raises=True),
+    op.SET_ITEM.name: Shortcut(does="{a}[{b}] = {c}", indexes="b", changes=True),
+    op.GET_ENTRY.name: Shortcut("{a}.entries.get({key}, (None, None))[1]"),
+    op.SET_ENTRY.name: Shortcut(does="{a}.entries[{key}] = {copy}, {c}", changes=True),
+    op.SLICE.name: Shortcut(
+        "{a}[{b}:{c}] if ({b} or 0) >= 0 <= ({c} or 0) else cut({a}, {b}, {c})"
+    ),
+    "arrays.len": _LEN,
+    "arrays.isEmpty": Shortcut("not {a}"),
+    "arrays.first": Shortcut("{a}[0] if {a} else None"),
+    "arrays.last": Shortcut("{a}[-1] if {a} else None"),
+    "arrays.at": Shortcut("{a}[{b}] if 0 <= {b} < len({a}) else None"),
+    "arrays.push": Shortcut(
+        "None",
+        does="{a}.append({b})",
+        unless="len({a}) >= ARRAY_ITEMS",
+        changes=True,
+        touch=op.touching("{a}", "-1"),
+    ),
+    "arrays.pop": Shortcut("{a}.pop() if {a} else None", changes=True),
+    "arrays.swap": Shortcut(
+        "None", does="{a}[{b}], {a}[{c}] = {a}[{c}], {a}[{b}]", indexes="bc", changes=True
+    ),
+    "arrays.removeAt": Shortcut(
+        "{a}.pop({b}) if {b} or len({a}) < LONG_QUEUE else begin_queueing()",
+        indexes="b",
+        changes=True,
+        touch=op.touching("{a}"),
+    ),
+    "dict.len": _LEN,
+    "dict.has": Shortcut("{b} in {a}"),
+    "dict.getOr": Shortcut("{a}.get({b}, {c})"),
+    "dict.remove": Shortcut("{a}.pop({b}, None)", changes=True),
+    "map.len": Shortcut("len({a}.entries)", span=LENGTH),
+    "map.has": Shortcut("{key} in {a}.entries"),
+    "map.getOr": Shortcut("{a}.entries.get({key}, (None, {c}))[1]"),
+    "map.remove": Shortcut("{a}.entries.pop({key}, (None, None))[1]", changes=True),
+    "set.add": Shortcut(
+        "{key} not in {a}.entries",
+        does="if {r}: {a}.entries[{key}] = {copy}",
+        unless="len({a}.entries) >= ARRAY_ITEMS",
+        changes=True,
+    ),
+    "string.len": _LEN,
+    "string.contains": Shortcut("{b} in {a}"),
+    "string.startsWith": Shortcut("{a}.startswith({b})"),
+    "string.endsWith": Shortcut("{a}.endswith({b})"),
+    "string.trim": Shortcut("{a}.strip()", text=True),
+    "string.upper": Shortcut("{a}.upper()", overflows="len({r}) > TEXT_LENGTH", text=True),
+    "string.lower": Shortcut("{a}.lower()", overflows="len({r}) > TEXT_LENGTH", text=True),
+    "string.code": Shortcut("ord({a}[{b}])", indexes="b", raises=True, span=_CODE_POINT),
+    "math.abs": Shortcut("abs({a})"),
+    "math.sqrt": Shortcut("math.sqrt({a}) if {a} >= 0.0 else math.nan"),
+    "math.floor": Shortcut("math.floor({a})", unless="not -9e18 < {a} < 9e18", span=ANY_INT),
+    "math.trunc": Shortcut("math.trunc({a})", unless="not -9e18 < {a} < 9e18", span=ANY_INT),
+}

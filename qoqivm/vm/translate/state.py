@@ -1,0 +1,114 @@
+"""What the translator knows at one place in a function."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from enum import IntEnum
+from itertools import count
+
+from msgspec import Struct
+
+from qoqivm.vm.values import INT_MAX, INT_MIN
+
+# The least and the most that an Int can be. It says nothing about a value of another type.
+Span = tuple[int, int]
+ANY_INT: Span = (INT_MIN, INT_MAX)
+
+
+class Plain(IntEnum):
+    """Values that are their own frozen form, and that Python's `==` compares rightly."""
+
+    UNKNOWN = 0
+    TUPLE = 1  # of scalars
+    SCALAR = 2  # an Int or a String
+
+
+class Term(Struct, frozen=True):
+    """A value on the operand stack: a Python expression that cannot fail and changes nothing.
+
+    It is evaluated where it is used, or else before anything that it reads can change.
+    """
+
+    python: str
+    reads: frozenset[str] = frozenset()  # Python's local variables
+    atom: bool = True  # a name or a literal, which may be written many times
+    span: Span = ANY_INT
+    plain: Plain = Plain.UNKNOWN
+    length: int | None = None  # the most characters that a text can have
+    digits_of: str = ""  # the Int that this text shows
+    claim: tuple[Term, int, Term] | None = None  # true exactly if left + margin <= right
+
+
+class State(Struct):
+    stack: list[Term]
+    spans: dict[str, Span]  # by local variable
+    polled: bool = False  # the clock has had its say, in this call or this pass of a loop
+    has_room: bool = False  # the call depth has been checked
+
+    def copy(self) -> State:
+        return State(self.stack.copy(), self.spans.copy(), self.polled, self.has_room)
+
+    def span(self, term: Term) -> Span:
+        return self.spans.get(term.python, term.span)
+
+    def narrow(self, term: Term, low: int, high: int) -> None:
+        if term.atom and term.reads:
+            known = self.span(term)
+            self.spans[term.python] = max(low, known[0]), min(high, known[1])
+
+    def assuming(self, test: Term, outcome: bool) -> State:
+        """A copy, for the branch on which the test came out so."""
+        state = self.copy()
+        if test.claim:
+            left, margin, right = test.claim if outcome else negated(test.claim)
+            state.narrow(left, INT_MIN, self.span(right)[1] - margin)
+            state.narrow(right, self.span(left)[0] + margin, INT_MAX)
+        return state
+
+
+def negated(claim: tuple[Term, int, Term]) -> tuple[Term, int, Term]:
+    left, margin, right = claim
+    return right, 1 - margin, left
+
+
+def local(name: str, plain: Plain = Plain.UNKNOWN, length: int | None = None) -> Term:
+    return Term(name, frozenset([name]), plain=plain, length=length)
+
+
+def reads_of(terms: Iterable[Term]) -> frozenset[str]:
+    return frozenset().union(*(term.reads for term in terms))
+
+
+def spare(terms: Iterable[Term]) -> str:
+    """A temporary variable that none of these terms needs."""
+    taken = reads_of(terms)
+    return next(name for number in count() if (name := f"t{number}") not in taken)
+
+
+def hull(spans: Iterable[Span]) -> Span:
+    lows, highs = zip(*spans, strict=True)
+    return min(lows), max(highs)
+
+
+def widened(span: Span) -> Span:
+    """A rounder span that holds this one, so that guesses about a loop settle in a few tries."""
+    low = next((low for low in (1, 0, -(2**31)) if low <= span[0]), INT_MIN)
+    return low, next((high for high in (2**31, 2**48) if high >= span[1]), INT_MAX)
+
+
+def meet(states: Sequence[State], keep_terms: bool) -> State:
+    """What holds whichever of these states came. Terms that differ get a variable of their own."""
+    columns = list(zip(*(state.stack for state in states), strict=True))
+    kept = [keep_terms and all(term == column[0] for term in column) for column in columns]
+    taken = [column[0] for column, keep in zip(columns, kept, strict=True) if keep]
+    names = set(states[0].spans).intersection(*(state.spans for state in states))
+    spans = {name: hull(state.spans[name] for state in states) for name in names}
+    stack = []
+    for column, keep in zip(columns, kept, strict=True):
+        term = column[0] if keep else local(spare(taken))
+        if not keep:
+            taken.append(term)
+            spans[term.python] = hull(map(State.span, states, column))
+        stack.append(term)
+    polled = all(state.polled for state in states)
+    return State(stack, spans, polled, all(state.has_room for state in states))

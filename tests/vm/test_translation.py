@@ -1,0 +1,114 @@
+"""Translated code cannot be told from the interpreter."""
+
+import ast
+import builtins
+
+import pytest
+
+from qoqivm.vm.limits import Limits
+from tests.vm.generated import Generator
+from tests.vm.running import both_ways, compiled, run
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_generated_programs(seed):
+    both_ways(Generator(seed).program(), tracking=seed % 2 == 0, cleanup=seed % 3 == 0)
+
+
+@pytest.fixture
+def sources(monkeypatch):
+    """All the Python that is compiled for translations while the test runs."""
+    seen, real = [], compile
+
+    def watching(source, name, *rest, **options):
+        if str(name).startswith(("<translation", "<site")):
+            seen.append(source)
+        return real(source, name, *rest, **options)
+
+    monkeypatch.setattr(builtins, "compile", watching)
+    return seen
+
+
+def test_a_programs_words_never_become_python(sources):
+    record = both_ways("""
+        struct Secret { secretField: String; }
+        trait Tells { fn secretMethod() -> String; }
+        impl Tells for Secret { fn secretMethod() -> String { return self.secretField; } }
+        fn secretFunction(secretName: Tells) -> String { return "${secretName.secretMethod()}'{"; }
+        fn main() {
+            for _ in 0..20 { print(secretFunction(Secret { secretField: "secret\\"\\n" })); }
+        }""")
+    assert record.output == "secret\"\n'{" * 20
+    assert sources
+    assert not any("secret" in source.lower() for source in sources)
+
+
+def test_only_hot_code_is_translated_even_in_a_resumed_call(sources):
+    program = """
+        step fn echo(n: Int) -> Int { return n; }
+        fn main() { let sum = 0; for i in 0..echo(%d) { sum += i; } println(sum); }"""
+    assert run(compiled(program % 10)).output == "45\n"
+    assert not sources
+    assert run(compiled(program % 10_000)).output == "49995000\n"
+    assert any(isinstance(node, ast.For) for node in ast.walk(ast.parse(sources[0])))
+
+
+def test_a_loop_entered_again_with_larger_numbers_still_checks_them():
+    record = both_ways("""
+        step fn echo(n: Int) -> Int { return n; }
+        fn grow(start: Int) {
+            let n = echo(start);
+            for i in 0..20 { println(n * i); }
+        }
+        fn main() { grow(1); grow(1 << 60); }""")
+    assert record.failure[:2] == (
+        "arithmetic",
+        "integer overflow: 1152921504606846976 * 8 does not fit an Int",
+    )
+
+
+@pytest.mark.parametrize("place", ["text", "box.text", "texts[1]", "shared"])
+def test_appending_leaves_other_holders_alone_and_stops_at_the_limit(place):
+    record = both_ways(
+        f"""struct Box {{ text: String; }}
+        fn main() {{
+            let text = ""; let box = Box {{ text: "" }}; let texts = ["", ""]; let shared = "";
+            let read = () -> shared;
+            let earlier: [String] = [];
+            defer println(earlier, {place});
+            for i in 0..9 {{ earlier.push({place}); {place} += "${{i}}"; {place} += {place}; }}
+        }}""",
+        limits=Limits(text_length=40),
+    )
+    assert record.failure[:2] == ("size", "a text of 62 characters is over the limit of 40")
+    assert record.output.endswith('"0010012001001230010012001001234"'[1:-1] + "\n")
+
+
+@pytest.mark.parametrize("tracking", [False, True])
+def test_a_long_queue_is_an_ordinary_array_to_all_who_look(tracking):
+    program = compiled("""
+        struct Holder { items: [Int]; }
+        step fn echo(n: Int) -> Int { return n; }
+        fn main() {
+            let queue = (0..6000).toArray();
+            let holder = Holder { items: queue };
+            let sum = 0;
+            while !queue.isEmpty() {
+                let n = queue.removeAt(0);
+                sum = (sum * 3 + n + queue.len() + (queue.first() ?? 0) + (queue.at(2) ?? 0)) % 9973;
+                match n {
+                    case 10: println(queue[0], queue.last(), queue.pop(), queue.removeAt(3));
+                    case 20: { queue[1] = 7000; queue.swap(0, 2); queue.push(7001); }
+                    case 30: println(queue[0..3], "${holder}".len());
+                    case 40: println(queue.indexOf(50), holder == Holder { items: queue.copy() });
+                    case 50: println(result.attempt(() -> queue[queue.len()]).isErr());
+                    case 60: sum += echo(1);
+                    case 70: for item in queue { if item > 90 { break; } sum += queue.removeAt(0); }
+                    default: {}
+                }
+            }
+            println(sum, holder);
+        }""")
+    expected = run(program, False, tracking=tracking)
+    assert expected.output.endswith(" {items: []}\n")
+    assert run(program, True, tracking=tracking) == expected
