@@ -1,0 +1,148 @@
+"""The way from one version to another: who can take it, and taking it."""
+
+from __future__ import annotations
+
+from qoqivm.sched.move import shapes, stages
+from qoqivm.sched.move.comparison import Context
+from qoqivm.sched.move.conduct import Conducts
+from qoqivm.sched.move.pairing import Counterparts
+from qoqivm.sched.move.place import Place
+from qoqivm.sched.move.planner import Planner
+from qoqivm.sched.move.rewrite import Plan, Rewriter
+from qoqivm.sched.move.routine import Code
+from qoqivm.sched.move.stay import Stay, Stays
+from qoqivm.sched.roots import Roots
+from qoqivm.vm.conformance import spell
+from qoqivm.vm.machine import Machine
+from qoqivm.vm.outline import Kind
+from qoqivm.vm.program import Program
+from qoqivm.vm.snapshot.layout import FIRST_SHAPE, catalog_of
+from qoqivm.vm.types import Type
+from qoqivm.vm.values import Value
+
+
+class Upgrade:
+    """Keep one for each pair of versions: it remembers what it has decided."""
+
+    def __init__(self, old: Program, new: Program) -> None:
+        self.old, self.new = old, new
+        self._codes = Code(old), Code(new)
+        self._counterparts = Counterparts(*self._codes)
+        self._conducts = Conducts(self._codes[0]), Conducts(self._codes[1])
+        self._plans: dict[tuple[str, Place], Plan | Stay] = {}
+
+    def verdict(self, flow: str, place: Place) -> Stay | None:
+        """None if the instances of this flow that are at this place can move."""
+        plan = self._plan(flow, place)
+        return plan if isinstance(plan, Stay) else None
+
+    def migrates(self, flow: str, place: Place) -> bool:
+        plan = self._plan(flow, place)
+        return isinstance(plan, Plan) and plan.migration is not None
+
+    def move(self, flow: str, place: Place, roots: Roots, machine: Machine) -> None:
+        """Rewrite freshly restored roots for the machine's version, which is the new one.
+
+        Raises Stays, and then the roots are spoilt.
+        """
+        plan = self._plan(flow, place)
+        if isinstance(plan, Stay):
+            raise Stays(plan.file, plan.line, plan.reason)
+        Rewriter(self.old, machine, plan).rewrite(roots.values())
+
+    def convert(self, value: Value, machine: Machine) -> Value:
+        """The same for data kept outside the snapshot: fields, a message, a step's answer."""
+        Rewriter(self.old, machine, Plan()).rewrite([value])
+        return value
+
+    def changes_messages(self, flow: str) -> bool:
+        return bool(shapes.reshapings(self._inboxes(flow), self.old, self.new))
+
+    def next_stage(self, flow: str, place: Place) -> str | None:
+        """A stage that lies ahead of this place, and that the new version has too."""
+        index = self.old.flows[flow].run
+        run = self._codes[0].at(index)
+        for pc in (pc for function, pc in place.frames if function == index):
+            for node in stages.stages_ahead(run, pc):
+                if stages.find_stage(self._codes[1], flow, node.label):
+                    return str(node.label)
+        return None
+
+    def _plan(self, flow: str, place: Place) -> Plan | Stay:
+        if (flow, place) not in self._plans:
+            try:
+                self._plans[flow, place] = self._make_plan(flow, place)
+            except Stays as stays:
+                self._plans[flow, place] = stays.stay
+            except RecursionError:
+                run = self.old.functions[self.old.flows[flow].run]
+                reason = "its code is nested too deeply to be compared"
+                self._plans[flow, place] = Stay(run.file, run.line, reason)
+        return self._plans[flow, place]
+
+    def _make_plan(self, flow: str, place: Place) -> Plan:
+        self._check_flow(flow)
+        planner = Planner(Context(self._counterparts, self._conducts, place))
+        plan = self._plan_at_stage(flow, place, planner)
+        if plan is None:
+            plan = Plan({frame: planner.frame(*frame) for frame in place.frames})
+            planner.follow_needs()
+        for name in place.steps:
+            self._check_step(name)
+        for index in place.closures:
+            try:
+                plan.closures[index] = planner.closure(index)
+            except Stays as stays:
+                if plan.migration is None:
+                    raise
+                plan.closures[index] = stays  # it matters only if the migration keeps one
+        if plan.migration is None:
+            held = catalog_of(self.old).shapes
+            for kind in place.shapes:
+                shapes.reshaping(held[kind - FIRST_SHAPE], self.old, self.new)
+        return plan
+
+    def _plan_at_stage(self, flow: str, place: Place, planner: Planner) -> Plan | None:
+        old_code, new_code = self._codes
+        if len(place.frames) != 1:
+            return None
+        (frame,) = place.frames
+        node = old_code.at(frame[0]).sites.get(frame[1] - 1)
+        if node is None or node.kind is not Kind.STAGE:
+            return None
+        old, new = stages.Stage(old_code, flow, node), stages.find_stage(new_code, flow, node.label)
+        if new is None:
+            return None
+        if migration := stages.migration(old, new):
+            return Plan({frame: stages.plan_crossing(old, new, migrated=True)}, {}, migration)
+        try:
+            return Plan({frame: planner.frame(*frame)})  # this follows renamed variables
+        except Stays:
+            return Plan({frame: stages.plan_crossing(old, new, migrated=False)})
+
+    def _check_flow(self, name: str) -> None:
+        old, new = self.old.flows[name], self.new.flows.get(name)
+        if new is None:
+            at = shapes.declared_at(self.old, name)
+            raise Stays(*at, f"the flow '{name}' is no longer in the program")
+        if old.result != new.result:
+            run = self.new.functions[new.run]
+            change = f"was {spell(old.result)} and is now {spell(new.result)}"
+            raise Stays(run.file, run.line, f"the flow's result {change}")
+        for held in shapes.shapes_of(name, self.old.types[name]):
+            shapes.reshaping(held, self.old, self.new)
+        shapes.reshapings(self._inboxes(name), self.old, self.new)
+
+    def _inboxes(self, flow: str) -> list[Type]:
+        return [f.type for f in self.old.types[flow].fields if f.type.name == shapes.INBOX]
+
+    def _check_step(self, name: str) -> None:
+        """Of a step that is under way, or is noted as an undo."""
+        old, new = self.old.steps[name], self.new.steps.get(name)
+        if new is None:
+            raise Stays(old.file, old.line, f"it may yet run step '{name}', which is gone")
+        if shapes.signature(old) != shapes.signature(new):
+            raise Stays(
+                new.file, new.line, f"it may yet run step '{name}', whose types have changed"
+            )
+        shapes.reshapings([old.result], self.old, self.new)
