@@ -13,7 +13,7 @@ from qoqivm.stdlib.core import join_shown
 from qoqivm.stdlib.registry import native
 from qoqivm.vm.compare import compare, equal, freeze
 from qoqivm.vm.machine import Machine
-from qoqivm.vm.runtime import in_bounds
+from qoqivm.vm.runtime import in_bounds, key_copy
 from qoqivm.vm.values import DATE, DURATION, Map, Struct, Value
 
 native("arrays.len")(len)
@@ -143,11 +143,22 @@ def total(numbers: list[Value]) -> Value:
     return fit_int(sum(numbers), "the sum")
 
 
+@native("arrays.unique")
+def unique(items: list[Value]) -> list[Value]:
+    firsts: dict[object, Value] = {}
+    for item in items:
+        firsts.setdefault(freeze(item), item)
+    return list(firsts.values())
+
+
 @native("arrays.groupByKeys")
 def group_by_keys(items: list[Value], keys: list[Value]) -> Map:
     groups = Map()
     for item, key in zip(items, keys, strict=True):
-        groups.entries.setdefault(freeze(key), (key, []))[1].append(item)
+        frozen = freeze(key)
+        if frozen not in groups.entries:
+            groups.entries[frozen] = (key_copy(key), [])
+        groups.entries[frozen][1].append(item)
     return groups
 
 
@@ -156,7 +167,7 @@ def tally(keys: list[Value]) -> Map:
     counts = Map()
     for key in keys:
         frozen = freeze(key)
-        first_key, count = counts.entries.get(frozen, (key, 0))
+        first_key, count = counts.entries.get(frozen) or (key_copy(key), 0)
         counts.entries[frozen] = (first_key, count + 1)
     return counts
 

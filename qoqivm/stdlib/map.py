@@ -6,6 +6,7 @@ from qoqivm.stdlib.checks import touch
 from qoqivm.stdlib.registry import native
 from qoqivm.vm.compare import freeze
 from qoqivm.vm.machine import Machine
+from qoqivm.vm.runtime import key_copy
 from qoqivm.vm.values import Map, Set, Value
 
 
@@ -17,7 +18,7 @@ def empty() -> Map:
 @native("map.of")
 def of(pairs: list[tuple[Value, Value]]) -> Map:
     table = Map()
-    table.entries = {freeze(pair[0]): pair for pair in pairs}
+    table.entries = {freeze(key): (key_copy(key), value) for key, value in pairs}
     return table
 
 
@@ -58,7 +59,7 @@ def values(table: Map) -> list[Value]:
 
 @native("map.entries")
 def entries(table: Map) -> list[tuple[Value, Value]]:
-    return list(table.entries.values())
+    return [(key_copy(key), value) for key, value in table.entries.values()]
 
 
 @native("map.copy")

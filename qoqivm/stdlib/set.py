@@ -6,6 +6,7 @@ from qoqivm.stdlib.checks import require_array_room, touch
 from qoqivm.stdlib.registry import native
 from qoqivm.vm.compare import freeze
 from qoqivm.vm.machine import Machine
+from qoqivm.vm.runtime import key_copy
 from qoqivm.vm.values import Set, Value
 
 
@@ -24,7 +25,7 @@ def empty() -> Set:
 def of(items: list[Value]) -> Set:
     made = Set()
     for item in items:
-        made.entries.setdefault(freeze(item), item)
+        made.entries.setdefault(freeze(item), key_copy(item))
     return made
 
 
@@ -35,7 +36,7 @@ def add(machine: Machine, members: Set, item: Value) -> bool:
         return False
     require_array_room(machine, len(members.entries) + 1)
     touch(machine, members, frozen)
-    members.entries[frozen] = item
+    members.entries[frozen] = key_copy(item)
     return True
 
 
