@@ -1,0 +1,63 @@
+"""What is known at one point of a function: which places a test has narrowed.
+
+Facts never change. Each branch takes its own, and `join` keeps what holds on both.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from msgspec import Struct
+
+from qoqivm.compiler import typed
+from qoqivm.compiler.types import Field, Type
+
+
+class Variable(typed.Local):
+    fixed: bool = False  # a `const`, or `self`
+    used: bool = False
+    level: int = 0  # how many lambdas it is inside
+    narrowed: bool = False  # some fact has been about it
+
+
+# A variable, then the fields and the items of tuples that lead from it.
+Path = tuple[Variable | Field | int, ...]
+
+
+class Fact(Struct, frozen=True):
+    type: Type
+    # What, if assigned out of sight, ends it: fields by name, and the kinds in `writes`.
+    depends_on: tuple[str, ...]
+    # It comes from an assignment, not a test. Such a fact never changes the type of an
+    # expression: it only spares an error where an optional could not be used.
+    implied: bool = False
+
+
+class Facts(Struct, frozen=True):
+    known: dict[Path, Fact] = {}
+    reachable: bool = True
+    fragile: bool = False  # some fact depends on something
+
+    def plus(self, path: Path, fact: Fact) -> Facts:
+        return Facts(
+            {**self.known, path: fact}, self.reachable, self.fragile or bool(fact.depends_on)
+        )
+
+    def without(self, ended: Callable[[Path, Fact], bool]) -> Facts:
+        known = {path: fact for path, fact in self.known.items() if not ended(path, fact)}
+        return Facts(known, self.reachable, any(fact.depends_on for fact in known.values()))
+
+    def unreachable(self) -> Facts:
+        return Facts(self.known, False, self.fragile)
+
+    def join(self, other: Facts) -> Facts:
+        if self is other or not other.reachable:
+            return self
+        if not self.reachable:
+            return other
+        known = {}
+        for path, fact in self.known.items():
+            second = other.known.get(path)
+            if second is not None and second.type == fact.type:
+                known[path] = second if second.implied else fact
+        return Facts(known, True, self.fragile)

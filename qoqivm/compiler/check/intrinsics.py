@@ -1,0 +1,236 @@
+"""The few library functions whose types the library cannot spell, all in one table."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+
+from msgspec.structs import replace
+
+from qoqivm.compiler import typed
+from qoqivm.compiler.check import calls, known, names
+from qoqivm.compiler.check.calls import Callee
+from qoqivm.compiler.check.context import Argument, Context, spoiled
+from qoqivm.compiler.check.convert import check, to_float
+from qoqivm.compiler.check.data import require_data
+from qoqivm.compiler.check.impls import as_trait
+from qoqivm.compiler.check.relations import OPEN
+from qoqivm.compiler.check.signatures import sign
+from qoqivm.compiler.check.symbols import Missing, Routine
+from qoqivm.compiler.diagnostic import Code, did_you_mean
+from qoqivm.compiler.source import Span
+from qoqivm.compiler.syntax import nodes
+from qoqivm.compiler.types import (
+    ANY,
+    ARRAY,
+    FLOAT,
+    NEVER,
+    STRING,
+    UNKNOWN,
+    Kind,
+    Type,
+    array_of,
+    function_type,
+)
+
+Intrinsic = Callable[[Context, Callee, Sequence[Argument], Span, Type], typed.Expr]
+
+
+def call(
+    ctx: Context, callee: Callee, arguments: Sequence[Argument], span: Span, expected: Type = OPEN
+) -> typed.Expr:
+    """Check a call of anything that has a name."""
+    return _INTRINSICS.get(callee.target.name, calls.call)(ctx, callee, arguments, span, expected)
+
+
+def _print(
+    ctx: Context, callee: Callee, given: Sequence[Argument], span: Span, _: Type
+) -> typed.Expr:
+    values = typed.MakeArray(span, array_of(ANY), [check(ctx, node, ANY) for node in given])
+    return calls.call(ctx, callee, [values], span)
+
+
+def _sum_of(
+    ctx: Context, callee: Callee, given: Sequence[Argument], span: Span, expected: Type
+) -> typed.Expr:
+    """Types are erased, so the sum of no items comes back as the Int 0."""
+    total = calls.call(ctx, callee, given, span, expected)
+    return to_float(total) if total.type == FLOAT else total
+
+
+def _decode(
+    ctx: Context, callee: Callee, given: Sequence[Argument], span: Span, expected: Type
+) -> typed.Expr:
+    made = calls.call(ctx, callee, given, span, expected)
+    if not isinstance(made, typed.Call):
+        return made
+    type = made.type_arguments[0]
+    if NEVER in type.parts():
+        advice = "say it: 'json.decode<Order>(text)'"
+        return ctx.fail(
+            Code.CANNOT_INFER, callee.span, "nothing says what type to decode", suggestion=advice
+        )
+    if require_known_at_run_time(ctx, type, callee.span):
+        require_data(ctx.universe, type, callee.span, "JSON cannot be decoded into this type")
+    made.arguments.append(typed.TypeValue(span, ANY, type))
+    return made
+
+
+def require_known_at_run_time(ctx: Context, type: Type, span: Span) -> bool:
+    erased = next((part for part in type.parts() if part.decl.kind is Kind.PARAMETER), None)
+    if erased is not None:
+        ctx.report(
+            Code.ERASED_TYPE,
+            span,
+            f"what '{erased}' stands for is not known when the program runs",
+            suggestion="do this where the type is concrete, and pass in the result or a function",
+        )
+    return erased is None
+
+
+def flow_result(ctx: Context, flow: Type, span: Span) -> Type:
+    """What a flow's `run` returns."""
+    if flow in (UNKNOWN, NEVER):
+        return UNKNOWN
+    trait = as_trait(ctx.universe, flow, ctx.universe.std_decl("flow", "Flow"))
+    if trait is not None and flow.decl.kind is not Kind.TRAIT:
+        return trait.args[0]
+    advice = f"write 'impl Flow<T> for {flow}'" if flow.decl.kind is Kind.STRUCT else None
+    return ctx.report(Code.BOUND_NOT_MET, span, f"{flow} is not a flow", suggestion=advice)
+
+
+def _start(
+    ctx: Context, callee: Callee, given: Sequence[Argument], span: Span, expected: Type
+) -> typed.Expr:
+    made = calls.call(ctx, callee, given, span, expected)
+    if isinstance(made, typed.Call):
+        result = flow_result(ctx, made.type_arguments[0], made.arguments[-1].span)
+        if result == UNKNOWN:
+            return spoiled(span)
+        if callee.name == "test":
+            made.type = Type(made.type.decl, (result,))
+    return made
+
+
+def _gather(
+    ctx: Context, callee: Callee, given: Sequence[Argument], span: Span, expected: Type
+) -> typed.Expr:
+    """`task.all` and `task.settle` take instances as well as tasks."""
+    values = [ctx.infer(node) for node in given]
+    type = values[0].type if len(values) == 1 else UNKNOWN
+    if type.decl is not ARRAY or type.args[0].decl.name != known.INSTANCE:
+        return calls.call(ctx, callee, values, span, expected)
+    result = flow_result(ctx, type.args[0].args[0], values[0].span)
+    tasks = array_of(Type(ctx.universe.std_decl("task", "Task"), (result,)))
+    made = calls.call(ctx, callee, [replace(values[0], type=tasks)], span)
+    assert isinstance(made, typed.Call)
+    failure = ctx.universe.std_decl("result", "Failure")
+    cancelled = ctx.universe.std_decl("flow", "Cancelled").type
+    gives = callee.result.substitute({failure: cancelled, callee.generics[0]: result})
+    return replace(made, type=gives, arguments=values)
+
+
+def _send(
+    ctx: Context, callee: Callee, given: Sequence[Argument], span: Span, _: Type
+) -> typed.Expr:
+    values = [ctx.infer(node) for node in given]
+    if len(values) == len(callee.parameters):
+        require_data(ctx.universe, values[-1].type, values[-1].span, "this message cannot be kept")
+    return calls.call(ctx, callee, values, span)
+
+
+def named_step(ctx: Context, path: Sequence[nodes.Name], span: Span) -> Routine | None:
+    """The step that a path names."""
+    head = path[0].text
+    symbol = None if head in ctx.variables else names.lookup(ctx.module, head)
+    if symbol is not None:
+        symbol = names.follow(ctx.module, symbol, path[1:])
+    if isinstance(symbol, Routine) and sign(symbol).step:
+        return symbol
+    if isinstance(symbol, Routine):
+        advice = f"declare it as 'step fn {symbol.short_name}'"
+        ctx.report(Code.BAD_UNDO, span, f"'{span.text}' is not a step", suggestion=advice)
+    elif symbol is None and head not in ctx.variables:
+        steps = [name for name, s in ctx.module.names.items() if isinstance(s, Routine) and s.step]
+        ctx.report(
+            Code.UNKNOWN_NAME, span, f"unknown step '{head}'", suggestion=did_you_mean(head, steps)
+        )
+    elif not isinstance(symbol, Missing):
+        ctx.report(Code.BAD_UNDO, span, "the name of a step is needed here")
+    return None
+
+
+def undone_type(ctx: Context, undo: Routine, span: Span) -> Type:
+    """What a step that undoes is given."""
+    if len(undo.parameters) == 1:
+        return undo.parameters[0].type
+    return ctx.report(
+        Code.BAD_UNDO,
+        span,
+        f"'{undo.short_name}' cannot be an undo: it must take exactly one value",
+        suggestion="put what it needs in one struct or tuple",
+    )
+
+
+def _with_step(
+    ctx: Context, callee: Callee, given: Sequence[Argument], span: Span, _: Type
+) -> typed.Expr:
+    """`flow.undo`, `Trial.replace` and `Trial.calls` name a step, which decides what may follow."""
+    if len(given) != len(callee.parameters):
+        return calls.call(ctx, callee, given, span)
+    node, path = given[0], []
+    while isinstance(node, nodes.Member):
+        path.append(node.name)
+        node = node.target
+    step = None
+    if isinstance(node, nodes.Name):
+        step = named_step(ctx, [node, *reversed(path)], given[0].span)
+    else:
+        ctx.report(Code.BAD_UNDO, given[0].span, "the name of a step is needed here")
+    if step is None:
+        return ctx.skim(given[1:], span)
+    if callee.name == "undo":
+        wanted = undone_type(ctx, step, given[0].span)
+    else:
+        wanted = function_type([parameter.type for parameter in step.parameters], step.result)
+    note = f"that is what step '{step.short_name}' needs"
+    rest = [check(ctx, argument, wanted, note) for argument in given[1:]]
+    return calls.call(ctx, callee, [typed.StepName(given[0].span, STRING, step), *rest], span)
+
+
+def _each(
+    ctx: Context, callee: Callee, given: Sequence[Argument], span: Span, _: Type
+) -> typed.Expr:
+    """`each` drops what its function gives, and a dropped waitable does nothing."""
+    made = calls.call(ctx, callee, given, span)
+    if isinstance(made, typed.Call) and made.type_arguments[-1].decl.name == known.WAITABLE:
+        not_waited_for(ctx, made.arguments[-1].span)
+    return made
+
+
+def not_waited_for(ctx: Context, span: Span, name: str | None = None) -> None:
+    ctx.report(
+        Code.NOT_WAITED_FOR,
+        span,
+        f"'{name}' is never waited for" if name else "this is never waited for",
+        note="a timer, a send or a receive does nothing until something waits for it",
+        suggestion=f"write 'wait {name};'" if name else "write 'wait' before it",
+    )
+
+
+_INTRINSICS: dict[str, Intrinsic] = {
+    "std.core.print": _print,
+    "std.core.println": _print,
+    "std.arrays.Array.sumOf": _sum_of,
+    "std.arrays.Array.each": _each,
+    "std.json.decode": _decode,
+    "std.task.all": _gather,
+    "std.task.settle": _gather,
+    "std.task.Channel.each": _each,
+    "std.flow.start": _start,
+    "std.flow.detach": _start,
+    "std.flow.test": _start,
+    "std.flow.send": _send,
+    "std.flow.undo": _with_step,
+    "std.flow.Trial.replace": _with_step,
+    "std.flow.Trial.calls": _with_step,
+}
