@@ -22,14 +22,14 @@ FOLDER = Path(__file__).parent
 
 
 def read_module(name: str) -> str | None:
-    """The source of a module such as "time", or None if the library has no such module."""
+    """The source of a module such as "std.time", or None if the library has no such module."""
     path = _paths().get(name)
     return path.read_text(encoding="utf-8") if path else None
 
 
 @cache
 def _paths() -> dict[str, Path]:
-    return {path.stem: path for path in FOLDER.glob("*.qi")}
+    return {f"std.{path.stem}": path for path in FOLDER.glob("*.qi")}
 
 
 @cache
