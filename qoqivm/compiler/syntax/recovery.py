@@ -116,9 +116,12 @@ def _starts_item(site: Site, kind: str, index: int) -> bool:
     word, before = site.text(index), site.tokens[index - 1].type
     if index == site.index and not site.leads(index):
         return False
-    if kind in ("module", "methods"):
+    if kind == "methods":
+        return word in _METHODS and site.leads(index)
+    if kind == "module":
         is_header = word in _DECLARATIONS or word in FOREIGN_DECLARATIONS
-        return is_header and site.leads(index) and (kind == "module" or word in _METHODS)
+        is_after_body = before == "}" and word not in _CONTINUATIONS
+        return site.leads(index) and (is_header or is_after_body)
     if kind in ("cases", "wait_cases"):
         return word in ("case", "default") and (site.leads(index) or before in (";", "}"))
     if word in _CONTINUATIONS:
