@@ -37,5 +37,5 @@ def grouped(machine: Machine, number: float, separator: str) -> str:
 @native("format.padded", takes_machine=True)
 def padded(machine: Machine, number: int, width: int, fill: str) -> str:
     if number < 0 and fill == "0":
-        return "-" + pad_left(machine, str(-number), width - 1, fill)
+        return fit_text(machine, "-" + pad_left(machine, str(-number), width - 1, fill))
     return pad_left(machine, str(number), width, fill)
