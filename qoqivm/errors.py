@@ -79,10 +79,11 @@ class Stopped(NoResult):
 class RunError(Error):
     """A plain program failed. Its text shows the source line and the calls."""
 
-    def __init__(self, text: str, code: str, message: str) -> None:
+    def __init__(self, text: str, code: str, message: str, at: str) -> None:
         super().__init__(text)
         self.failure_code = code
         self.message = message
+        self.at = at
 
 
 def result_of(instance: dict[str, Any]) -> Any:

@@ -53,9 +53,10 @@ class Unanswered(Struct):
 
 
 class NotSent(Struct):
-    """Nothing ran, so the attempt does not count."""
+    """Nothing ran."""
 
     reason: str
+    counts: bool = False  # toward the limit on attempts with no answer
 
 
 class Later(Struct):

@@ -53,6 +53,12 @@ class Journal:
             text = text.encode(errors="backslashreplace").decode()
         self.entries.append((self.now_ms(), kind, text))
 
+    def keep_output(self) -> None:
+        """A turn was thrown away. What it did will be noted again, but a step's output will not."""
+        kept = [entry for entry in self.entries if entry[1] in ("output", "log")]
+        self.entries.clear()
+        self.entries += kept
+
     def write(self, text: str) -> None:
         self.note("output", text.removesuffix("\n"))
         self.echo(text)

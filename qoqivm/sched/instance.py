@@ -49,6 +49,7 @@ class Instance:
         self.children = Children.NONE_ALIVE
         self.heard = False  # a task was given the cancellation's reason
         self.cancelled: str | None = None  # the reason, once it is undoing because of that
+        self._saved_rest: tuple[Value, ...] = ()
         # What the store has told.
         self.seen = 0
         self.cancel: Cancel | None = None
@@ -90,13 +91,23 @@ class Instance:
             scheduler.last_task, self.draws, self.children, self.heard = rest[:4]
             self.undos, scheduler.unheeded, scheduler.returned, self.cancelled = rest[4:]
         revive(scheduler, roots)
+        self._saved_rest = self._header_rest()
 
-    def save(self) -> Part:
-        scheduler, limit = self.scheduler, self.machine.limits.snapshot_bytes
-        rest = (
+    @property
+    def changed(self) -> bool:
+        """Whether it differs from its last snapshot."""
+        return bool(self.scheduler.changed) or self._header_rest() != self._saved_rest
+
+    def _header_rest(self) -> tuple[Value, ...]:
+        scheduler = self.scheduler
+        return (
             *(scheduler.last_task, self.draws, self.children, self.heard),
             *(self.undos, scheduler.unheeded, scheduler.returned, self.cancelled),
         )
+
+    def save(self) -> Part:
+        scheduler, limit = self.scheduler, self.machine.limits.snapshot_bytes
+        rest = self._saved_rest = self._header_rest()
         header = (self.clock_ms, scheduler.counter)
         self.roots[HEADER] = header if rest == _USUAL else header + rest
         changed = update_roots(scheduler, self.roots)

@@ -1,0 +1,47 @@
+"""A failure at run time, put into words and into the bytes that a stopped instance keeps."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import cbor2
+
+from qoqivm.vm.failure import Failure
+from qoqivm.vm.program import Program
+
+_KEPT_CHARACTERS = 100_000
+
+
+def drawn(failure: Failure, program: Program) -> str:
+    """In the layout of a diagnostic: the source line, and the calls that led to it."""
+    from qoqivm.compiler.render import draw, span_at, visible
+
+    file, line, column = failure.at.rsplit(":", 2) if failure.at.count(":") > 1 else ("", "", "")
+    if file not in program.sources or not (line.isdecimal() and column.isdecimal()):
+        return f"[ERROR] {failure.code}: {visible(failure.message)}"
+    span = span_at(file, program.sources[file], int(line), int(column))
+    here = next((call for call in failure.stack if call.endswith(f" at {failure.at}")), "")
+    notes = (
+        ["\n".join(["the calls, innermost first:", *failure.stack])] if failure.stack[1:] else []
+    )
+    function = here.rpartition(" at ")[0] or None
+    pieces = draw(failure.code, failure.message, span, function=function, notes=notes)
+    return "".join(text for _, text in pieces)
+
+
+def storable(text: str) -> str:
+    """Recording a failure must never fail, whatever its text."""
+    if len(text) > _KEPT_CHARACTERS:
+        text = f"{text[:_KEPT_CHARACTERS]}… ({len(text):,} characters)"
+    return text.encode(errors="backslashreplace").decode()
+
+
+def stop_record(code: str, message: str, at: str, details: str, tasks: list[Any]) -> bytes:
+    texts = {"code": code, "message": message, "at": at, "details": details}
+    return cbor2.dumps([{name: storable(text) for name, text in texts.items() if text}, tasks])
+
+
+def read_stop(record: bytes) -> tuple[dict[str, str], list[Any]]:
+    """Why it stopped, and how its tasks stood then."""
+    stopped, tasks = cbor2.loads(record)
+    return {"message": "", **stopped}, tasks

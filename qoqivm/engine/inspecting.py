@@ -1,0 +1,169 @@
+"""An instance in full, and its history, for the person on call. Reads, and runs nothing."""
+
+from __future__ import annotations
+
+import shlex
+from typing import TYPE_CHECKING, Any
+
+import cbor2
+
+from qoqivm import errors
+from qoqivm.engine.failures import read_stop
+from qoqivm.engine.finding import find
+from qoqivm.engine.release import Release
+from qoqivm.engine.retries import problem_of
+from qoqivm.engine.views import View, plain_of, view_of
+from qoqivm.persist.records import ENDED, Claim, Message, StepRow, StepState
+from qoqivm.sched.effects import Journal
+from qoqivm.sched.identity import step_key
+from qoqivm.sched.instance import Instance
+from qoqivm.sched.portrait import SHOWN_ITEMS, shown, tasks_of
+from qoqivm.sched.watches import Instances
+from qoqivm.vm.snapshot import SnapshotError, restore, unpack
+
+if TYPE_CHECKING:
+    from qoqivm.engine.core import Core
+
+_STATES = {
+    StepState.OPEN: "running",
+    StepState.LATER: "later",
+    StepState.ANSWERED: "answered",
+    StepState.STUCK: "stuck",
+}
+
+
+async def _claim(core: Core, name: str) -> Claim:
+    claim = await core.store.inspect((await find(core, name, results=False)).key)
+    if claim is None:
+        raise errors.NotFound(f"there is no instance named {name!r}")
+    return claim
+
+
+async def show(core: Core, name: str, width: int) -> View:
+    claim = await _claim(core, name)
+    row, store = claim.row, core.store
+    release = await core.catalog.release(row.version)
+    view = view_of(row)
+    view |= {"fields": _fields(claim, release), "tasks": [], "undos": [], "blockedBy": []}
+    view["omitted"] = {"steps": max(len(claim.steps) - SHOWN_ITEMS, 0)}
+    instance = None
+    try:
+        instance = _revived(core, claim, release) if release else None
+    except SnapshotError as error:
+        view["unreadable"] = str(error)
+    if release is None and row.status not in ENDED:
+        view["unreadable"] = core.catalog.why_missing(row.version)
+    if instance:
+        view["tasks"] = tasks_of(instance.scheduler, width)
+        undos = instance.undos[: -SHOWN_ITEMS - 1 : -1]
+        view["undos"] = [f"{step}({shown(argument, width)})" for step, argument in undos]
+        view["omitted"]["tasks"] = max(len(instance.scheduler.tasks) - SHOWN_ITEMS, 0)
+        view["omitted"]["undos"] = len(instance.undos) - len(undos)
+        view["blockedBy"] = await _stopped_among_awaited(core, instance)
+    if row.status == "stopped" and row.stop:
+        view["tasks"] = read_stop(row.stop)[1] or view["tasks"]
+    needy_first = sorted(claim.steps, key=lambda step: (step.state != StepState.STUCK, step.number))
+    view["steps"] = [_step(step, claim, instance, width) for step in needy_first[:SHOWN_ITEMS]]
+    unread = await store.messages(row.key, None, 0, SHOWN_ITEMS)
+    view["messages"] = [_message(message, release, row.flow) for message in unread]
+    children = await store.instances(parent=row.key, limit=SHOWN_ITEMS)
+    view["children"] = [view_of(child) for child in children]
+    if instance and instance.undoing:
+        view["blockedBy"] = [child for child in view["children"] if child["status"] == "stopped"]
+    if claim.news.cancel and row.status not in ENDED:
+        view["cancelling"] = claim.news.cancel.reason
+    view["next"] = _next_commands(view, instance)
+    return view
+
+
+def _fields(claim: Claim, release: Release | None) -> Any:
+    fields = plain_of(claim.fields) if claim.fields else {}
+    inboxes = release.inboxes[claim.row.flow] if release else {}
+    if not isinstance(fields, dict):
+        return fields
+    return {name: value for name, value in fields.items() if name not in inboxes}
+
+
+def _revived(core: Core, claim: Claim, release: Release) -> Instance | None:
+    row = claim.row
+    if row.status in ENDED:
+        return None
+    journal = Journal(core.store.now_ms, 0, lambda _: None)
+    instance = Instance(release.image, release.program.flows[row.flow], row, claim.seed, journal)
+    if claim.parts:
+        instance.restore(*restore(claim.parts, release.program))
+    else:
+        instance.begin(release.with_inboxes(unpack(claim.fields or b"")))
+    return instance
+
+
+async def _stopped_among_awaited(core: Core, instance: Instance) -> list[View]:
+    cases = (case for task in instance.scheduler.tasks.values() for case in task.cases or ())
+    names = [name for case in cases if isinstance(case, Instances) for name in case.names]
+    rows = await core.store.find(names, results=False) if names else {}
+    stopped = [name for name, row in rows.items() if row.status == "stopped"][:SHOWN_ITEMS]
+    return [view_of(row) for row in (await core.store.find(stopped)).values()] if stopped else []
+
+
+def _step(row: StepRow, claim: Claim, instance: Instance | None, width: int) -> View:
+    call = instance and instance.scheduler.calls.get(row.number)
+    state = _STATES.get(StepState(row.state)) or ("retrying" if row.attempt else "held")
+    view = {
+        "key": step_key(claim.seed, row.number),
+        "name": row.name,
+        "task": call.task.id if call and call.task else None,
+        "arguments": [shown(argument, width) for argument in call.arguments] if call else [],
+        "attempt": row.attempt,
+        "state": state,
+        "dueAt": row.due_ms,
+    }
+    problem = problem_of(row)
+    said = {"problem": problem.message, "details": problem.details}
+    return view | {name: text for name, text in said.items() if text}
+
+
+def _message(message: Message, release: Release | None, flow: str) -> View:
+    plain = plain_of(message.body)
+    inbox = release and release.inboxes[flow].get(message.inbox)
+    if inbox and inbox.reply and isinstance(plain, dict):
+        plain = plain["value"]
+    return {"inbox": message.inbox, "key": message.key, "at": message.at_ms, "message": plain}
+
+
+def _next_commands(view: View, instance: Instance | None) -> list[View]:
+    def command(verb: str, name: str, rest: str, does: str) -> View:
+        words = ["qoqivm", verb, *(["--"] if name.startswith("-") else []), shlex.quote(name)]
+        return {"command": " ".join([*words, rest]).rstrip(), "does": does}
+
+    name = view["id"]
+    commands = [
+        command("show", other["id"], "", "see why the instance that it waits for has stopped")
+        for other in view["blockedBy"][:3]
+    ]
+    if view["status"] == "stopped":
+        commands.append(command("resume", name, "", "try again, on the newest code that fits"))
+        for step in [step for step in view["steps"] if step["state"] == "stuck"][:3]:
+            does = f"give the result of '{step['name']}' by hand, and go on"
+            commands.append(command("answer", name, f"{step['key']} VALUE", does))
+        commands.append(command("cancel", name, "", "run its undos, and end it"))
+        commands.append(command("end", name, "", "close it as it is, undoing nothing"))
+    elif instance:
+        for inbox, mailbox in instance.mailboxes.items():
+            if mailbox.line in instance.scheduler.lines:
+                commands.append(command("send", name, f"{inbox} MESSAGE", "give what it waits for"))
+    return commands
+
+
+async def history(core: Core, name: str, after: int) -> list[View]:
+    """Numbered from 1. The start and the end are told by the instance's row."""
+    row = await find(core, name)
+    entries = [(1, row.created_ms, "started", f"{row.flow} was started")]
+    count = 0
+    for count, chunk in await core.store.history(row.key):
+        noted = cbor2.loads(chunk) if count + 1 > after else []
+        entries += [(n, *entry) for n, entry in enumerate(noted, count + 2 - len(noted))]
+    if row.status in ENDED and row.result is not None and row.cancelled is None:
+        text = f"{row.status}: {shown(unpack(row.result), SHOWN_ITEMS)}"
+        entries.append((count + 2, row.updated_ms, "ended", text))
+    kept = entries[-core.limits.history_entries :]
+    return [dict(zip(("n", "at", "kind", "text"), e, strict=True)) for e in kept if e[0] > after]

@@ -1,0 +1,93 @@
+"""Send an instance a message, or ask it a question."""
+
+from __future__ import annotations
+
+import asyncio
+import uuid
+from typing import TYPE_CHECKING, Any
+
+from qoqivm import errors
+from qoqivm.engine.changes import Interest
+from qoqivm.engine.finding import Patience, find
+from qoqivm.engine.release import Release, no_such
+from qoqivm.engine.views import plain_of
+from qoqivm.persist.records import ENDED, Letter, Row, Sent
+from qoqivm.sched.identity import name_problem
+from qoqivm.sched.inboxes import REQUEST
+from qoqivm.vm.values import Struct
+
+if TYPE_CHECKING:
+    from qoqivm.engine.core import Core
+
+
+def new_name(core: Core) -> str:
+    return str(uuid.UUID(bytes=core.environment.random_bytes(16), version=4))
+
+
+def letter_for(
+    core: Core, release: Release, flow: str, inbox: str, message: object, key: str | None
+) -> Letter:
+    inboxes = release.inboxes[flow]
+    if not isinstance(inbox, str) or inbox not in inboxes:
+        raise no_such(f"inbox in {flow} named", inbox, list(inboxes))
+    if key is not None and (problem := name_problem(key, "a message's key")):
+        raise errors.Invalid(problem)
+    declared = inboxes[inbox]
+    value = release.read(message, declared.message, "message")
+    if declared.reply:
+        key = key or new_name(core)
+        value = Struct(REQUEST, [value, inbox, key])
+    return Letter(inbox, declared.capacity, key, release.packed(value, "the message"))
+
+
+async def release_of(core: Core, row: Row) -> Release:
+    release = await core.catalog.release(row.version)
+    if release is None:
+        raise errors.Conflict(core.catalog.why_missing(row.version))
+    return release
+
+
+async def send(core: Core, name: str, inbox: str, message: object, key: str | None) -> str:
+    while True:
+        row = await find(core, name, results=False)
+        letter = letter_for(core, await release_of(core, row), row.flow, inbox, message, key)
+        # Shielded, since a caller who gave up would leave the instance held and not run.
+        sent = await asyncio.shield(_post(core, row, letter))
+        if sent == "full":
+            raise errors.InboxFull(f"'{inbox}' of '{name}' is full: it holds {letter.capacity:,}")
+        if sent == "ended":
+            raise errors.Ended(f"'{name}' has ended, so it takes no more messages")
+        if sent != "changed":
+            return sent
+
+
+async def _post(core: Core, row: Row, letter: Letter) -> Sent:
+    runs_here = core.room > 0 and row.version not in core.catalog.lacking
+    sent, claim = await core.store.send(row, letter, runs_here)
+    if claim:
+        core.take_up(claim)
+    core.changes.touched(row.name)
+    return sent
+
+
+async def ask(
+    core: Core, name: str, inbox: str, question: object, key: str | None, seconds: float | None
+) -> Any:
+    key, patience = new_name(core) if key is None else key, Patience(core, seconds)
+    row = await find(core, name, results=False)
+    declared = (await release_of(core, row)).inboxes[row.flow].get(inbox)
+    if declared and declared.reply is None:
+        raise errors.Invalid(f"'{inbox}' carries messages, not questions: use send")
+    poll_s = core.environment.poll_s if core.store.shared else None
+    with Interest(core.changes, (name,)) as interest:
+        await send(core, name, inbox, question, key)
+        while True:
+            # The status first: a reply written with the end is then sure to be seen.
+            row = await find(core, name, results=False)
+            if (reply := await core.store.reply(row.key, inbox, key)) is not None:
+                return plain_of(reply)
+            if row.status in ENDED:
+                raise errors.Ended(f"'{name}' has ended without replying")
+            if not await patience.wait(interest, poll_s):
+                raise errors.NotSettled(f"'{name}' has not replied yet; ask again with key {key}")
+            interest.heard.clear()

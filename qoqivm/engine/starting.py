@@ -1,0 +1,134 @@
+"""Start an instance. Its first turn is written with it, so a start costs no write of its own."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+from qoqivm import errors
+from qoqivm.engine import messaging
+from qoqivm.engine.changes import Interest
+from qoqivm.engine.finding import Patience, find, settle
+from qoqivm.engine.holder import Holder, Unborn
+from qoqivm.engine.release import Release, no_such
+from qoqivm.engine.views import View, view_of
+from qoqivm.persist.records import Birth, Claim, News, Refused, Row, Write
+from qoqivm.persist.store import Unavailable
+from qoqivm.sched.identity import name_problem
+from qoqivm.vm.values import Struct
+
+if TYPE_CHECKING:
+    from qoqivm.engine.core import Core
+
+_STARTED_AT_ONCE = 256  # of a batch
+
+
+async def newest(core: Core, flow: str) -> Release:
+    if not isinstance(flow, str):
+        raise errors.Invalid("flow: expected the name of a flow")
+    if flow not in core.catalog.newest:
+        await core.catalog.refresh()
+        if flow not in core.catalog.newest:
+            raise no_such("flow", flow, list(core.catalog.newest))
+    return core.catalog.newest[flow]
+
+
+def _keys(given: object, what: str, needed: set[str], optional: set[str]) -> None:
+    if not isinstance(given, Mapping):
+        raise errors.Invalid(f"{what}: expected an object")
+    if missing := needed - given.keys():
+        raise errors.Invalid(f"{what}: '{min(missing)}' is missing")
+    for key in given.keys() - needed - optional:
+        raise errors.Invalid(f"{what}: {no_such('field', key, sorted(needed | optional))}")
+
+
+async def start(
+    core: Core,
+    flow: str,
+    name: str | None,
+    plain: object,
+    send: Mapping[str, Any] | None,
+    seconds: float | None,
+) -> View:
+    release = await newest(core, flow)
+    name = messaging.new_name(core) if name is None else name
+    if problem := name_problem(name, "an instance's name"):
+        raise errors.Invalid(problem)
+    fields, digest = release.read_fields(flow, {} if plain is None else plain)
+    seed, data = core.environment.random_bytes(16), release.packed(fields, "the fields")
+    birth = Birth(name, flow, release.id, seed, data, digest)
+    if send is not None:
+        _keys(send, "send", {"inbox", "message"}, {"key"})
+        posting = send["inbox"], send["message"], send.get("key")
+        birth.letter = messaging.letter_for(core, release, flow, *posting)
+    with Interest(core.changes, (name,)) as interest:
+        patience = Patience(core, seconds)
+        row, created = await _give_birth(core, birth, fields)
+        sent = "delivered"
+        if created:
+            core.stats.started += 1
+        elif row.flow != flow:
+            raise errors.Conflict(f"the name '{name}' is taken by an instance of {row.flow}")
+        elif send is not None:
+            sent = await messaging.send(core, name, *posting)
+        elif row.digest != digest and not await _same_fields(core, row, plain):
+            raise errors.Conflict(f"'{name}' was started already, with other fields")
+        if not created:
+            row = await find(core, name)
+        if seconds is None or seconds > 0:
+            row = await settle(core, row, interest, patience)
+    view = view_of(row)
+    view["created"] = created
+    if send is not None:
+        view["sent"] = sent
+    return view
+
+
+async def _same_fields(core: Core, row: Row, plain: object) -> bool:
+    """Whether this repeats a start that an earlier version took, with other defaults or fields."""
+    for release in core.catalog.releases.values():
+        try:
+            if row.flow in release.program.flows:
+                if release.read_fields(row.flow, plain or {})[1] == row.digest:
+                    return True
+        except errors.Invalid:
+            continue
+    return False
+
+
+async def _give_birth(core: Core, birth: Birth, fields: Struct) -> tuple[Row, bool]:
+    """The row that has the name, and whether it is the new one."""
+    now_ms = core.store.now_ms()
+    row = Row(0, birth.name, birth.flow, birth.version, "running", now_ms, now_ms, birth.digest)
+    if core.room and birth.version not in core.catalog.lacking:
+        claim = Claim(row, 0, birth.seed, birth.fields, (), (), News(0, now_ms), None, 0, 0)
+        unborn = Unborn(birth, fields)
+        core.unborn.add(Holder(core, claim, unborn))
+        named = await unborn.done
+        return named, named is row
+    # Left due, for whichever engine next has room for it.
+    seen = int(birth.letter is not None)
+    write = Write(0, 0, seen, "running", release=True, wake_ms=now_ms, birth=birth)
+    outcome = await core.store.write(write)
+    if isinstance(outcome, Refused):
+        return outcome.taken[0], False
+    row.key = outcome.key
+    core.changes.touched(row.name)
+    return row, True
+
+
+async def start_many(core: Core, requests: Sequence[Mapping[str, Any]]) -> list[View]:
+    async def one(request: Mapping[str, Any]) -> View:
+        try:
+            _keys(request, "an instance", {"flow"}, {"id", "fields", "send"})
+            given = request.get("id"), request.get("fields"), request.get("send")
+            return await start(core, request["flow"], *given, 0)
+        except (errors.Error, Unavailable) as error:
+            kind = error if isinstance(error, errors.Error) else errors.Unavailable
+            return {"error": kind.code, "message": str(error), "status": kind.status}
+
+    outcomes: list[View] = []
+    for first in range(0, len(requests), _STARTED_AT_ONCE):
+        outcomes += await asyncio.gather(*map(one, requests[first : first + _STARTED_AT_ONCE]))
+    return outcomes

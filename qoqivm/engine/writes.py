@@ -1,0 +1,219 @@
+"""What goes into an instance's next write, and whether it needs one.
+
+A snapshot is written before a step leaves, when the instance goes to sleep, and when somebody
+outside is waiting for what a turn did. Otherwise only the small rows that changed are.
+"""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import cbor2
+
+from qoqivm import errors
+from qoqivm.engine.failures import drawn, stop_record
+from qoqivm.engine.retries import problem_of
+from qoqivm.persist.records import ENDED, Birth, Row, Status, StepRow, Write, Written
+from qoqivm.sched.effects import Effects, Journal
+from qoqivm.sched.instance import Instance
+from qoqivm.sched.portrait import tasks_of
+from qoqivm.sched.scheduler import Halted
+from qoqivm.sched.task import Task
+from qoqivm.sched.verdicts import own_frame, waits_for
+from qoqivm.vm.failure import Failure
+from qoqivm.vm.snapshot import SnapshotError, digest, unpack
+from qoqivm.vm.unwind import place
+
+if TYPE_CHECKING:
+    from qoqivm.engine.holder import Holder
+
+_SHOWN_CHARACTERS = 2_000  # of a variable, at a failure
+_HELD_BACK_MS = 1_000, 60_000  # the least and the most that a crowded engine puts one aside for
+
+
+class Stopping(Exception):
+    """The instance must stop, for a reason that is not a failure of one of its tasks."""
+
+    def __init__(
+        self, code: str, message: str, at: str = "", details: str = "", task: Task | None = None
+    ) -> None:
+        super().__init__(message)
+        self.code, self.at, self.details, self.task = code, at, details, task
+
+
+class HandOver(Exception):
+    """The engine is closing in the middle of a long turn."""
+
+
+def stuck(holder: Holder, row: StepRow) -> Stopping:
+    assert holder.instance
+    problem, program = problem_of(row), holder.release.program
+    task, step = holder.instance.scheduler.calls[row.number].task, program.steps[row.name]
+    at = place(own_frame(task, program)) if task else f"{step.file}:{step.line}:1"
+    message = f"step '{row.name}' (at {at.rpartition(':')[0]}): {problem.message}"
+    return Stopping(problem.code, message, at, problem.details, task)
+
+
+def _begin(holder: Holder, status: Status) -> Write:
+    return Write(holder.row.key, holder.revision, holder.seen, status)
+
+
+def keeping(holder: Holder) -> Write:
+    """What has come from outside, and nothing of the turn."""
+    write = _begin(holder, "running" if holder.instance else holder.row.status)
+    write.steps = holder.steps.take_unsaved(())
+    return write
+
+
+def handing_over(holder: Holder) -> Write:
+    write = keeping(holder)
+    write.release = True
+    write.wake_ms = None if write.status == "stopped" else holder.core.store.now_ms()
+    return write
+
+
+def stopping(holder: Holder, error: Exception) -> Write:
+    instance = holder.instance
+    if isinstance(error, Halted):
+        failure, task, kind = error.failure, error.task, error.kind
+        details = drawn(failure, holder.release.program) if failure.at else ""
+        error = Stopping(failure.code, failure.message, failure.at, details, task)
+    elif isinstance(error, Stopping):
+        kind = error.code
+    else:
+        known = isinstance(error, SnapshotError | errors.Error)
+        message = str(error) if known else f"a fault in qoqivm: {type(error).__name__}: {error}"
+        error, kind = Stopping("R0007" if isinstance(error, errors.Error) else "R0010", message), ""
+    tasks = tasks_of(instance.scheduler, _SHOWN_CHARACTERS, error.task) if instance else []
+    holder.journal.note("stopped", f"{error.code}: {error}")
+    holder.steps.withdraw()
+    write = keeping(holder)
+    write.status, write.release = "stopped", not holder.steps.attempts
+    write.stop = stop_record(error.code, str(error), error.at, error.details, tasks)
+    write.stop_kind = kind or error.code
+    return write
+
+
+def _is_busy(holder: Holder, instance: Instance) -> bool:
+    """Whether it has, or is about to have, a step to run in this engine."""
+    steps = holder.steps
+    return bool(instance.scheduler.asked or steps.attempts or steps.departures)
+
+
+def next_wake_ms(holder: Holder) -> int | None:
+    step_ms = holder.steps.next_due_ms()
+    timer_ms = holder.instance.next_timer_ms() if holder.instance else None
+    if step_ms is None or timer_ms is None:
+        return timer_ms if step_ms is None else step_ms
+    return min(step_ms, timer_ms)
+
+
+def _may_sleep(holder: Holder, instance: Instance, now_ms: int) -> bool:
+    if _is_busy(holder, instance):
+        return False
+    wake_ms = next_wake_ms(holder)
+    return wake_ms is None or wake_ms > now_ms
+
+
+def cancel_before_sleep(holder: Holder, instance: Instance) -> bool:
+    """A flow that would go to sleep without having listened is cancelled as any other."""
+    if not instance.ignores_cancel or instance.ended or holder.steps.open:
+        return False
+    if instance.effects.watches or not _may_sleep(holder, instance, holder.core.store.now_ms()):
+        return False
+    instance.abort()
+    return True
+
+
+def decide(holder: Holder) -> Write | None:
+    """After a turn. Raises Halted if the snapshot or the result is too large."""
+    instance, steps = holder.instance, holder.steps
+    if instance is None:
+        write = keeping(holder)
+        write.release = not steps.attempts
+        return write if write.release or write.steps else None
+    if instance.ended:
+        write = _begin(holder, instance.ended)
+        write.release, write.cancelled = True, instance.cancelled
+        _add_effects(holder, instance, write)
+        return write
+    now_ms, scheduler = holder.core.store.now_ms(), instance.scheduler
+    write = _begin(holder, "running")
+    _choose_release(holder, instance, write, now_ms)
+    asked = scheduler.asked
+    if (
+        asked
+        or instance.effects.awaited
+        or scheduler.staged
+        or (write.release and instance.changed)
+    ):
+        if write.status == "waiting" and scheduler.tasks:
+            holder.journal.note("wait", waits_for(next(iter(scheduler.tasks.values()))))
+        part = instance.save()
+        write.snapshot, write.whole = part.data, part.whole
+        _add_effects(holder, instance, write)
+        holder.probation.survived()
+        scheduler.asked, instance.resumed = [], None
+        if write.watches and instance.ignores_cancel:
+            holder.alarm.ring()  # only once the store has looked is it known whether it sleeps
+    steps.admit(asked, now_ms, leave=not write.release)
+    write.steps = steps.take_unsaved(write.finished)
+    worth_it = write.snapshot or write.release or write.steps or holder.unborn
+    return write if worth_it or holder.journal.entries or holder.probation.unsaved else None
+
+
+def _choose_release(holder: Holder, instance: Instance, write: Write, now_ms: int) -> None:
+    steps, core = holder.steps, holder.core
+    if steps.attempts:
+        return
+    if _may_sleep(holder, instance, now_ms) and not instance.ignores_cancel:
+        write.release, write.wake_ms = True, next_wake_ms(holder)
+        write.status = "running" if steps.open else "waiting"
+    elif core.closing or (steps.open and _may_sleep(holder, instance, now_ms)):
+        write.release = True
+        write.wake_ms = now_ms if core.closing else next_wake_ms(holder)
+    elif core.crowded and (since_ms := steps.departures.held_back_since_ms()):
+        # It only waits for a place at a queue, so it gives its memory to those that can run.
+        aside_ms = min(max(now_ms - since_ms, _HELD_BACK_MS[0]), _HELD_BACK_MS[1])
+        write.release = not instance.scheduler.asked
+        write.wake_ms = min(now_ms + aside_ms, next_wake_ms(holder) or now_ms + aside_ms)
+
+
+def _add_effects(holder: Holder, instance: Instance, write: Write) -> None:
+    effects, returned = instance.effects, instance.scheduler.returned
+    if returned and holder.row.result is None:
+        try:
+            write.result = holder.release.packed(returned[0], "the result of `run`")
+        except errors.TooLarge as error:
+            raise Halted(Failure("size", str(error))) from None
+    write.finished = effects.finished
+    if effects.awaited or effects.unwatch:
+        write.taken, write.replies = list(effects.taken.items()), effects.replies
+        write.watches, write.unwatch = list(effects.watches.values()), effects.unwatch
+        write.births = [_birth(holder, name, *child) for name, child in effects.births.items()]
+        write.cancel_children = effects.cancel_children
+    instance.effects = Effects()
+
+
+def _birth(holder: Holder, name: str, flow: str, fields: bytes, adopted: bool) -> Birth:
+    """On its parent's version, whose types its fields have. It moves on as any instance does."""
+    holder.journal.note("child", f"{'started' if adopted else 'detached'} {flow} '{name}'")
+    seed = holder.core.environment.random_bytes(16)
+    version = holder.release.id
+    return Birth(name, flow, version, seed, fields, digest(unpack(fields)), adopted=adopted)
+
+
+def add_history(write: Write, journal: Journal) -> list[tuple[int, str, str]]:
+    entries = list(journal.entries)
+    if entries:
+        journal.entries.clear()
+        write.history, write.history_entries = cbor2.dumps(entries), len(entries)
+    return entries
+
+
+def apply(row: Row, write: Write, written: Written) -> None:
+    """Make the holder's row what the store's now is."""
+    row.key, row.status, row.updated_ms = written.key, write.status, written.now_ms
+    row.wake_ms = None if write.status in ENDED else write.wake_ms
+    row.result, row.cancelled = write.result or row.result, write.cancelled
+    row.stop = (write.stop or row.stop) if write.status == "stopped" else None
