@@ -9,7 +9,7 @@ from qoqivm.persist.records import Row
 
 
 class Interest:
-    """Used as a context manager, entered before the store is first asked so that nothing slips by."""
+    """A context manager, entered before the store is first asked so that nothing slips by."""
 
     __slots__ = ("_changes", "_names", "alarm", "heard", "quorum")
 

@@ -92,7 +92,7 @@ class Program:
     def _function(self, name: str) -> bytecode.Function:
         program = self.bytecode
         step = program.steps.get(name)
-        index = program.exports.get(name, step and step.body)
+        index = program.exports.get(name, step.body if step else None)
         if index is None:
             known = ", ".join(program.exports) or "none"
             raise errors.NotFound(f"{program.entry} has no function '{name}'; it has: {known}")

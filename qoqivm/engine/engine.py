@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Awaitable, Callable, Coroutine, Iterable, Mapping, Sequence
 from functools import wraps
 from pathlib import Path
-from typing import Any, Concatenate, ParamSpec, Self, TypeVar, cast
+from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
 from qoqivm import errors
 from qoqivm.engine import finding, inspecting, messaging, operating, starting
@@ -14,7 +14,7 @@ from qoqivm.engine.environment import Environment
 from qoqivm.engine.lifecycle import close_core, open_core
 from qoqivm.engine.views import Length, View, flow_view, seconds_of, view_of
 from qoqivm.persist import open_store
-from qoqivm.persist.records import STATUSES, Status
+from qoqivm.persist.records import STATUSES
 from qoqivm.persist.store import Store, StoreError
 from qoqivm.queues.contract import QueueSpec
 from qoqivm.sched.identity import name_problem
@@ -208,7 +208,7 @@ class Engine:
             return {"instances": [], "next": None}
         rows = await self.store.instances(
             flow=flow or None,
-            status=cast("Status | None", status),
+            status=status,
             prefix=prefix or None,
             after=int(after) if after else None,
             limit=limit + 1,

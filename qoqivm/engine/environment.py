@@ -31,7 +31,7 @@ class Environment(Struct, frozen=True):
 
 
 class Processor:
-    """Shares the event loop among long computations, so that together they take one slice a pass."""
+    """Shares the event loop among long computations, which together take one slice a pass."""
 
     def __init__(self, slice_s: float) -> None:
         self.slice_s = slice_s

@@ -298,7 +298,7 @@ class Holder:
         if write.release:
             self.probation.end()
         write.suspicion, self.probation.unsaved = self.probation.unsaved, None
-        write.birth = unborn and unborn.birth
+        write.birth = unborn.birth if unborn else None
         entries = writes.add_history(write, self.journal)
         outcome = await core.store.write(write)
         if isinstance(outcome, Refused):

@@ -161,7 +161,8 @@ async def history(core: Core, name: str, after: int) -> list[View]:
     count = 0
     for count, chunk in await core.store.history(row.key):
         noted = cbor2.loads(chunk) if count + 1 > after else []
-        entries += [(n, *entry) for n, entry in enumerate(noted, count + 2 - len(noted))]
+        first = count + 2 - len(noted)
+        entries += [(n, at, kind, text) for n, (at, kind, text) in enumerate(noted, first)]
     if row.status in ENDED and row.result is not None and row.cancelled is None:
         text = f"{row.status}: {shown(unpack(row.result), SHOWN_ITEMS)}"
         entries.append((count + 2, row.updated_ms, "ended", text))

@@ -168,7 +168,7 @@ class Outing:
             self.between_turns()
             scheduler.changed.clear()
             timer = None if scheduler.returned else self.scheduler.timers.first()
-            await alarm.sleep(timer and (timer.waitable[1] - self.now_ms()) / 1000)
+            await alarm.sleep((timer.waitable[1] - self.now_ms()) / 1000 if timer else None)
             if errors:
                 raise errors[0]
 

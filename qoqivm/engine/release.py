@@ -1,4 +1,4 @@
-"""One version of a program, as the engine uses it: ready to run, and to read values by its types."""
+"""One version of a program, ready to run and to read values by its types."""
 
 from __future__ import annotations
 

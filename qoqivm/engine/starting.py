@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 from qoqivm import errors
@@ -88,12 +89,10 @@ async def start(
 async def _same_fields(core: Core, row: Row, plain: object) -> bool:
     """Whether this repeats a start that an earlier version took, with other defaults or fields."""
     for release in core.catalog.releases.values():
-        try:
-            if row.flow in release.program.flows:
-                if release.read_fields(row.flow, plain or {})[1] == row.digest:
-                    return True
-        except errors.Invalid:
-            continue
+        with suppress(errors.Invalid):
+            has_flow = row.flow in release.program.flows
+            if has_flow and release.read_fields(row.flow, plain or {})[1] == row.digest:
+                return True
     return False
 
 

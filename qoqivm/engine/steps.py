@@ -18,7 +18,7 @@ from qoqivm.engine.attempt import TIMED_OUT, Attempt
 from qoqivm.engine.departures import Departures
 from qoqivm.engine.retries import Problem, problem_of, with_problem
 from qoqivm.persist.records import StepRow, StepState
-from qoqivm.queues.contract import Answered, Broken, Carrier, Later, NotSent, Unanswered
+from qoqivm.queues.contract import Again, Answered, Broken, Carrier, Later, NotSent, Unanswered
 from qoqivm.sched.ending import refusal_of
 from qoqivm.sched.portrait import shown
 from qoqivm.sched.task import Call
@@ -53,7 +53,7 @@ class Steps:
 
     def _call(self, row: StepRow) -> Call | None:
         instance = self.holder.instance
-        return instance and instance.scheduler.calls[row.number]
+        return instance.scheduler.calls[row.number] if instance else None
 
     def _put(self, row: StepRow, saved: bool = False) -> None:
         before = self.rows.get(row.number)
@@ -172,13 +172,13 @@ class Steps:
         if type(outcome) is Later:
             row = replace(row, state=LATER)
         else:
-            assert isinstance(outcome, retries.Again | Broken | Unanswered | NotSent)
+            assert isinstance(outcome, Again | Broken | Unanswered | NotSent)
             row = self._unanswered(row, outcome, attempt.closed_ms)
         self._put(row)
         self._review(row)
 
     def _unanswered(
-        self, row: StepRow, outcome: retries.Again | Broken | Unanswered | NotSent, now_ms: int
+        self, row: StepRow, outcome: Again | Broken | Unanswered | NotSent, now_ms: int
     ) -> StepRow:
         core = self.holder.core
         draw = core.environment.random_bytes
@@ -263,11 +263,11 @@ class Steps:
             self.departures.add(row.number, self._queue(self._step(row)), now_ms)
         for number, queue in self.departures.take(len(self.attempts)) if leave else ():
             row, release = self.rows[number], self.holder.release
-            step, call = release.program.steps[row.name], self._call(row)
-            assert call
+            step, leaver = release.program.steps[row.name], self._call(row)
+            assert leaver
             deadline_ms = min(now_ms + release.within_ms[step.name], LAST_MOMENT_MS)
             self._put(row := replace(row, state=OPEN, attempt=row.attempt + 1, due_ms=deadline_ms))
-            self.leaving.append(Attempt(self.holder, row, step, call.arguments, queue))
+            self.leaving.append(Attempt(self.holder, row, step, leaver.arguments, queue))
 
     def take_unsaved(self, finished: Sequence[int]) -> list[StepRow]:
         for number in finished:

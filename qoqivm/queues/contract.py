@@ -73,7 +73,7 @@ class Gate(Protocol):
         """Take a place for one attempt, if there is one now and no instance is in line."""
 
     def line_up(self, instance: int, admit: Callable[[], bool]) -> None:
-        """Instances in line get one place each in turn. `admit` takes it, and says if it wants more."""
+        """Each in line gets one place in turn. `admit` takes it, and says if it wants more."""
 
     def withdraw(self, instance: int) -> None: ...
 
