@@ -31,12 +31,26 @@ def equal(left: Value, right: Value, machine: Machine | None) -> bool:
     kind = type(left)
     if kind in PLAIN and kind is type(right):
         return left == right  # type: ignore[no-any-return]
+    if kind is type(right):
+        if kind is Variant or kind is Struct:
+            if machine and left.shape.type_name in machine.image.equalities:
+                return _equal_in_depth(left, right, machine)
+            if left.shape is not right.shape:
+                return False
+            left, right, kind = left.fields, right.fields, tuple
+        if kind is tuple or kind is list:
+            if len(left) != len(right):
+                return False
+            for part in left + right:
+                if type(part) is not int and type(part) is not str:
+                    break
+            else:
+                return left == right  # type: ignore[no-any-return]
+    return _equal_in_depth(left, right, machine)
+
+
+def _equal_in_depth(left: Value, right: Value, machine: Machine | None) -> bool:
     methods = machine.image.equalities if machine else {}
-    if kind is Variant is type(right) and not methods:
-        if left.shape is not right.shape:
-            return False
-        if not left.fields:
-            return True
     pending = [(left, right)]
     assumed = set()  # pairs whose parts are being compared: met again, they add nothing
     while pending:
@@ -62,7 +76,7 @@ def equal(left: Value, right: Value, machine: Machine | None) -> bool:
 
 def _common_type(left: Value, right: Value) -> str:
     if type(left) in (Struct, Variant) and left.shape.type_name == right.shape.type_name:
-        return type_name(left)
+        return left.shape.type_name  # type: ignore[no-any-return]
     return ""
 
 
@@ -87,6 +101,8 @@ def _matched_parts(left: Value, right: Value) -> _Pairs | None:
 
 def compare(left: Value, right: Value, machine: Machine) -> int:
     """-1, 0 or 1. Tuples and arrays go by their first difference, and NaN comes last."""
+    if type(left) is not list and type(left) is not tuple:
+        return _compare_whole(left, right, machine)
     pending: list[_Pairs] = []
     entered = set()
     while True:
@@ -106,13 +122,15 @@ def compare(left: Value, right: Value, machine: Machine) -> int:
 
 def _compare_whole(left: Value, right: Value, machine: Machine) -> int:
     kind = type(left)
-    if kind in _NUMBERS and type(right) in _NUMBERS and (left != left or right != right):
-        left, right = left != left, right != right
-    elif kind is type(right) and (method := machine.image.orders.get(_common_type(left, right))):
+    if kind in _NUMBERS and type(right) in _NUMBERS:
+        if left != left or right != right:
+            left, right = left != left, right != right
+    elif kind is not type(right) or (kind is not str and kind is not bool):
+        method = kind is type(right) and machine.image.orders.get(_common_type(left, right))
+        if not method:
+            names = " and ".join(dict.fromkeys((type_name(left), type_name(right))))
+            raise Failure("argument", f"values of type {names} have no order")
         left, right = machine.call(method, [left, right]), 0
-    elif {kind, type(right)} - _NUMBERS and not (kind is type(right) and kind in (str, bool)):
-        names = " and ".join(dict.fromkeys((type_name(left), type_name(right))))
-        raise Failure("argument", f"values of type {names} have no order")
     return -1 if left < right else 1 if left > right else 0
 
 

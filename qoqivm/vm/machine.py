@@ -77,8 +77,10 @@ class Machine:
         Without `cleanup`, a failure that nothing will catch runs no `defer`. An Escape passes
         through, and any other exception becomes an "internal" failure.
         """
-        self.cold_laps = self.image.warm_up_laps
-        return self._run(frames, until_s, cleanup)
+        stop = self._run(frames, until_s, cleanup)
+        if type(stop) is not Paused:
+            self.cold_laps = self.image.warm_up_laps
+        return stop
 
     def throw(self, frames: list[Frame], failure: Failure, cleanup: bool = True) -> Failed | None:
         """Fail a task where it stands. None means that a handler took the failure: run it again."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from contextlib import suppress
+from functools import cache
 from typing import TYPE_CHECKING, NoReturn
 
 from qoqivm.vm.compare import PLAIN, equal, freeze
@@ -21,6 +22,7 @@ from qoqivm.vm.values import (
     Closure,
     Map,
     Set,
+    Shape,
     Struct,
     Value,
     Variant,
@@ -117,6 +119,12 @@ def join(machine: Machine, *texts: str) -> str:
 def require_room(machine: Machine, text_length: int) -> None:
     if text_length > machine.limits.text_length:
         raise too_long(text_length, machine.limits.text_length)
+
+
+@cache
+def only_value(shape: Shape) -> Variant:
+    """The one value of a variant that holds nothing, which need not be made again and again."""
+    return Variant(shape)
 
 
 def make_dict(*entries: Value) -> dict[str, Value]:

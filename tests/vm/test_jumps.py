@@ -30,12 +30,14 @@ def tangle(seed):
                     yield f"{test}; JUMP_{rng.choice(['IF', 'UNLESS'])} {label}; CONST 1; ADD_INT"
                     yield rng.choice(jumps)
                 case 2:
-                    yield f"DUP; CONST 2; BIT_AND; CONST 0; SAME; JUMP_IF {rng.choice(labels[index:])}"
+                    later = rng.choice(labels[index:])
+                    yield f"DUP; CONST 2; BIT_AND; CONST 0; SAME; JUMP_IF {later}"
                 case 3:
                     yield f"{operand()}; SWAP; DUP; STORE {rng.randrange(2)}; ADD_INT"
                 case 4:
                     yield f"{operand()}; CONST 63; BIT_AND; {rng.choice(OPERATORS)}"
-                    yield f"CONST {rng.choice([5, 1009])}; {rng.choice(['REMAINDER', 'DIVIDE'])}_INT"
+                    yield f"CONST {rng.choice([5, 1009])}"
+                    yield rng.choice(["REMAINDER_INT", "DIVIDE_INT"])
                 case 5:
                     head, slot = next(names), 2 + 2 * depth
                     yield f"CONST 0; STORE {slot}; CONST 5; STORE {slot + 1}"

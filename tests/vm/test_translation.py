@@ -75,13 +75,13 @@ def test_appending_leaves_other_holders_alone_and_stops_at_the_limit(place):
             let text = ""; let box = Box {{ text: "" }}; let texts = ["", ""]; let shared = "";
             let read = () -> shared;
             let earlier: [String] = [];
-            defer println(earlier, {place});
+            defer println(earlier[2], {place}.len());
             for i in 0..9 {{ earlier.push({place}); {place} += "${{i}}"; {place} += {place}; }}
         }}""",
         limits=Limits(text_length=40),
     )
     assert record.failure[:2] == ("size", "a text of 62 characters is over the limit of 40")
-    assert record.output.endswith('"0010012001001230010012001001234"'[1:-1] + "\n")
+    assert record.output == "001001 31\n"
 
 
 @pytest.mark.parametrize("tracking", [False, True])
@@ -95,7 +95,7 @@ def test_a_long_queue_is_an_ordinary_array_to_all_who_look(tracking):
             let sum = 0;
             while !queue.isEmpty() {
                 let n = queue.removeAt(0);
-                sum = (sum * 3 + n + queue.len() + (queue.first() ?? 0) + (queue.at(2) ?? 0)) % 9973;
+                sum = sum * 3 % 9973 + n + queue.len() + (queue.first() ?? 0) + (queue.at(2) ?? 0);
                 match n {
                     case 10: println(queue[0], queue.last(), queue.pop(), queue.removeAt(3));
                     case 20: { queue[1] = 7000; queue.swap(0, 2); queue.push(7001); }

@@ -53,13 +53,14 @@ def call_out(writer: Writer) -> None:
 
 
 def _check_depth_and_clock(writer: Writer) -> None:
-    """Once is enough on each path, and a path that calls nothing but leaves needs neither."""
+    """Calls that make one call each soon meet the ceiling, so only a second call takes a tick."""
     state = writer.state
-    if not state.has_room:
+    if not state.has_called:
         writer.give_up_if("d >= m.ceiling")
-    if not state.polled:
+    if state.may_have_called and not state.polled:
         writer.line("next(m.ticks)")
-    state.has_room = state.polled = True
+        state.polled = True
+    state.has_called = state.may_have_called = True
 
 
 def _call(writer: Writer, call: Term) -> None:

@@ -36,8 +36,12 @@ def shortcut_for(writer: Writer) -> Shortcut | None:
         return None if unnoted else shortcut
     if arithmetic := ARITHMETIC.get(opcode):
         return arithmetic(*map(writer.state.span, writer.operands()))
-    if opcode is op.EQUAL and all(term.plain for term in writer.operands()):
-        return Shortcut(op.SAME.python)
+    if opcode is op.EQUAL:
+        return _equality(writer)
+    if opcode is op.SAME or opcode is op.DIFFERENT:
+        number, other = writer.operands()
+        if number.zero_with and other.python == "(0)":
+            return Shortcut(opcode.python.replace("{a}", number.zero_with))
     if opcode in CALLS_BACK:
         return None
     if shortcut := library.shortcuts.get(opcode.name):
@@ -48,6 +52,20 @@ def shortcut_for(writer: Writer) -> Shortcut | None:
         return Shortcut(does=opcode.python, changes=True)
     writer.expose()
     return Shortcut(opcode.python, raises=True)
+
+
+def _equality(writer: Writer) -> Shortcut | None:
+    left, right = writer.operands()
+    if left.plain and right.plain:
+        return Shortcut(op.SAME.python)
+    if Plain.SCALAR in (left.plain, right.plain):
+        return Shortcut("{a} == {b} if type({a}) is type({b}) else equal({a}, {b}, None)")
+    library = writer.library
+    if right.shape is None:
+        return None
+    if library.image.program.constants[right.shape].type_name in library.image.equalities:
+        return None
+    return Shortcut(f"type({{a}}) is Variant and {{a}}.shape is {library.constant(right.shape)}")
 
 
 def apply(writer: Writer, shortcut: Shortcut) -> None:
@@ -125,4 +143,5 @@ def _result(writer: Writer, shortcut: Shortcut, names: dict[str, str]) -> Term:
     if opcode is op.TUPLE and all(term.plain is Plain.SCALAR for term in operands):
         return Term(python, reads, False, plain=Plain.TUPLE)
     plain = Plain.SCALAR if shortcut.text or shortcut.span else Plain.UNKNOWN
-    return Term(python, reads, False, shortcut.span or ANY_INT, plain)
+    zero_with = shortcut.zero_with.format_map(names)
+    return Term(python, reads, False, shortcut.span or ANY_INT, plain, zero_with=zero_with)

@@ -4,13 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
+from msgspec.structs import replace
+
 from qoqivm.vm import opcodes as op
 from qoqivm.vm.opcodes import Opcode
 from qoqivm.vm.translate.shortcuts import Shortcut
 from qoqivm.vm.translate.state import ANY_INT, Span
 from qoqivm.vm.values import INT_MAX, INT_MIN
 
-# CPython compares two ints of one 30-bit digit several times faster than any others.
+# CPython compares two ints of one 30-bit digit faster than any others.
 _SMALL = 2**30 - 1
 
 
@@ -20,9 +22,9 @@ def _checked(python: str, low: int, high: int, unless: str = "") -> Shortcut:
     if low < INT_MIN and high > INT_MAX:
         overflows = f"({{r}} > {_SMALL} or {{r}} < {-_SMALL}) and {{r}}.bit_length() > 63"
     elif high > INT_MAX:
-        overflows = f"{{r}} > {_SMALL} and {{r}} > {INT_MAX}"
+        overflows = f"{{r}} > {INT_MAX}"
     elif low < INT_MIN:
-        overflows = f"{{r}} < {-_SMALL} and {{r}} < {INT_MIN}"
+        overflows = f"{{r}} < {INT_MIN}"
     span = max(low, INT_MIN), min(high, INT_MAX)
     return Shortcut(python, unless=unless, overflows=overflows, span=span)
 
@@ -63,7 +65,8 @@ def _divide(a: Span, b: Span) -> Shortcut:
 
 def _remainder(a: Span, b: Span) -> Shortcut:
     most = max(-b[0], b[1], 1) - 1
-    return _dividing("%", "remainder", a, b, (-most if a[0] < 0 else 0, most))
+    exact = _dividing("%", "remainder", a, b, (-most if a[0] < 0 else 0, most))
+    return replace(exact, zero_with="{a} % {b}")
 
 
 def _and(a: Span, b: Span) -> Shortcut:

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from qoqivm.vm.translate.library import Translations
 
 _NESTED_IFS = 40  # deeper code waits in flight for a shallower place: Python allows 100 levels
-_CAREFUL_PASSES = 3  # after these, a wrong guess is given up altogether
+_CAREFUL_PASSES = 2  # after these, a wrong guess is given up altogether
 
 
 class _Edge(Struct):

@@ -7,6 +7,7 @@ near the host's recursion limit: past its ceiling it unwinds, and goes on from a
 from __future__ import annotations
 
 import sys
+from collections import Counter
 from collections.abc import Callable, Iterator
 from itertools import chain, compress, repeat
 from time import perf_counter
@@ -62,6 +63,7 @@ class Translations:
         self._graphs: dict[int, Graph] = {}
         self._functions: dict[int, _Entry | None] = {}  # None: it cannot be translated
         self._loops: dict[tuple[int, int], _LoopEntry] = {}
+        self._laps: Counter[tuple[int, int]] = Counter()
         self._sites: dict[str, tuple[Function, list[Site | None]]] = {}  # by a code's file name
         self._entries: list[_Entry] = [_stand_in(function) for function in image.program.functions]
         self._globals: dict[str, Any] = runtime.namespace() | {
@@ -91,20 +93,18 @@ class Translations:
         outer = machine.ceiling, machine.ticks, machine.queues
         machine.ceiling, machine.ticks = room, chain.from_iterable(_ticks(until_s))
         gaps = machine.queues = queues.Queues() if self.queueing else None
-        wants_queues = False
         try:
             result = start[0](machine, 0, *start[1])
         except Escape:
             raise
         except Exception as error:
-            wants_queues = type(error) is queues.BeginQueueing
+            machine.queueing = gaps.needed if gaps else type(error) is queues.BeginQueueing
             self._unwind(error, frames)
             return None
         finally:
             if gaps:
                 gaps.close_all()
             machine.ceiling, machine.ticks, machine.queues = outer
-            machine.queueing = wants_queues or (gaps is not None and gaps.needed)
         frames.pop()
         if not frames:
             return Returned(result)
@@ -165,6 +165,9 @@ class Translations:
         """One loop of a call that is under way, translated for Ints of the sizes that it has."""
         key, slots = (frame.function.index, frame.pc), frame.slots
         known = self._loops.get(key)
+        self._laps[key] += 1
+        if self._laps[key] <= self.image.warm_up_laps:
+            return None  # an outer loop of a few passes is not worth its own translation
         seen = {
             slot: _span_of(slots[slot]) for slot in (known.spans if known else range(len(slots)))
         }
@@ -203,6 +206,11 @@ class Translations:
     def constant(self, index: int) -> str:
         self._globals[f"k{index}"] = self.image.program.constants[index]
         return f"k{index}"
+
+    def only_value(self, shape_index: int) -> str:
+        shape = self.image.program.constants[shape_index]
+        self._globals[f"only{shape_index}"] = runtime.only_value(shape)
+        return f"only{shape_index}"
 
     def native(self, name_index: int) -> tuple[str, Native]:
         native = self.image.natives(self.image.program.constants[name_index])

@@ -46,6 +46,8 @@ class Graph:
         depths = stack_depths(function, image.program)
         own = list(_nodes(function, image))
         for node in own:
+            if node.opcode is op.JUMP and node.jump and own[node.jump].opcode is op.RETURN:
+                node.opcode, node.jump = op.RETURN, None
             self.node_at.append(len(self.nodes))
             self.nodes.append(node)
             if node.opcode is op.CALL and node.pc in depths:

@@ -26,6 +26,7 @@ class Shortcut(Struct, frozen=True):
     changes: bool = False
     touch: str = ""  # notes a native's change; with none, a run that keeps track calls the native
     span: Span | None = None  # of the result, if that is an Int
+    zero_with: str = ""  # a cheaper expression that is zero just when the result is
     text: bool = False  # the result is a String
 
 

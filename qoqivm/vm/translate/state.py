@@ -7,6 +7,7 @@ from enum import IntEnum
 from itertools import count
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from qoqivm.vm.values import INT_MAX, INT_MIN
 
@@ -36,6 +37,8 @@ class Term(Struct, frozen=True):
     plain: Plain = Plain.UNKNOWN
     length: int | None = None  # the most characters that a text can have
     digits_of: str = ""  # the Int that this text shows
+    zero_with: str = ""  # a cheaper Int that is zero just when this one is
+    shape: int | None = None  # of a variant that holds nothing, in the program's constants
     claim: tuple[Term, int, Term] | None = None  # true exactly if left + margin <= right
 
 
@@ -43,10 +46,12 @@ class State(Struct):
     stack: list[Term]
     spans: dict[str, Span]  # by local variable
     polled: bool = False  # the clock has had its say, in this call or this pass of a loop
-    has_room: bool = False  # the call depth has been checked
+    # Whether every way here, and some way here, has called anything but a leaf.
+    has_called: bool = False
+    may_have_called: bool = False
 
     def copy(self) -> State:
-        return State(self.stack.copy(), self.spans.copy(), self.polled, self.has_room)
+        return replace(self, stack=self.stack.copy(), spans=self.spans.copy())
 
     def span(self, term: Term) -> Span:
         return self.spans.get(term.python, term.span)
@@ -111,4 +116,5 @@ def meet(states: Sequence[State], keep_terms: bool) -> State:
             spans[term.python] = hull(map(State.span, states, column))
         stack.append(term)
     polled = all(state.polled for state in states)
-    return State(stack, spans, polled, all(state.has_room for state in states))
+    has_called = all(state.has_called for state in states)
+    return State(stack, spans, polled, has_called, any(state.may_have_called for state in states))

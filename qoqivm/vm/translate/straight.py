@@ -23,6 +23,8 @@ def write(writer: Writer, index: int) -> int:
         stack.append(_variable(writer) if node.arguments is None else stack[node.arguments[node.x]])
     elif opcode is op.CONST:
         stack.append(_constant(writer))
+    elif opcode is op.VARIANT and not node.taken:
+        stack.append(Term(writer.library.only_value(node.x), shape=node.x))
     elif opcode is op.STORE:
         writer.store(f"v{node.x}")
     elif opcode is op.POP:
