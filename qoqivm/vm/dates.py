@@ -43,7 +43,7 @@ def find_zone(zone: str) -> tzinfo:
 
     try:
         return ZoneInfo(zone)
-    except (KeyError, ValueError, OSError, TypeError):
+    except (KeyError, ValueError, OSError, TypeError, RecursionError):
         raise ValueError(f'{zone[:60]!r} is not a time zone, as "Europe/Paris" is') from None
 
 
