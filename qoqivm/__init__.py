@@ -19,6 +19,12 @@ if TYPE_CHECKING:
     from qoqivm.engine.embedded import compile_file as compile_file
     from qoqivm.engine.engine import Engine as Engine
     from qoqivm.errors import Error as Error
+    from qoqivm.queues.current import AnswerLater as AnswerLater
+    from qoqivm.queues.current import Fail as Fail
+    from qoqivm.queues.current import Retry as Retry
+    from qoqivm.queues.current import current_step as current_step
+    from qoqivm.queues.queue import Queue as Queue
+    from qoqivm.queues.remote import RemoteQueue as RemoteQueue
     from qoqivm.vm.limits import Limits as Limits
     from qoqivm.vm.outcomes import Err as Err
     from qoqivm.vm.outcomes import Ok as Ok
@@ -29,6 +35,9 @@ _HOMES = {
     "engine.embedded": ["Program", "compile", "compile_file"],
     "engine.engine": ["Engine"],
     "errors": ["Error"],
+    "queues.current": ["AnswerLater", "Fail", "Retry", "current_step"],
+    "queues.queue": ["Queue"],
+    "queues.remote": ["RemoteQueue"],
     "vm.limits": ["Limits"],
     "vm.outcomes": ["Err", "Ok"],
 }

@@ -19,6 +19,7 @@ from qoqivm.persist.database import Database, DatabaseError
 from qoqivm.persist.records import Row, StepRow
 from qoqivm.persist.store import StepTransaction, StoreError, Unavailable
 from qoqivm.queues.contract import (
+    TOO_LARGE,
     Again,
     Answered,
     Broken,
@@ -131,7 +132,7 @@ class Attempt:
         try:
             self.packed = self.packed or self.release.packed(answer.value, "its result")
         except errors.TooLarge as error:
-            return Broken(retries.TOO_LARGE, str(error))
+            return Broken(TOO_LARGE, str(error))
         return answer
 
     def afresh(self) -> Attempt:

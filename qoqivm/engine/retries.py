@@ -10,7 +10,7 @@ from msgspec.structs import astuple, replace
 
 from qoqivm.engine.failures import storable
 from qoqivm.persist.records import StepRow, StepState
-from qoqivm.queues.contract import Again, Broken, NotSent, Unanswered
+from qoqivm.queues.contract import TOO_LARGE, Again, Broken, NotSent, Unanswered
 from qoqivm.sched.timers import LAST_MOMENT_MS
 from qoqivm.vm.limits import Limits
 from qoqivm.vm.program import Step
@@ -21,7 +21,6 @@ _FIRST_DELAY_MS = 1_000
 _LONGEST_DELAY_MS = 300_000
 
 # The codes with which a step stops its instance, beside those of a failure in its body.
-TOO_LARGE = "R0006"
 USED_UP = "R0013"
 UNDO_FAILED = "R0014"
 UNCERTAIN = "R0015"

@@ -15,7 +15,9 @@ from qoqivm.engine.failures import drawn, stop_record
 from qoqivm.engine.retries import problem_of
 from qoqivm.persist.records import ENDED, Birth, Row, Status, StepRow, Write, Written
 from qoqivm.sched.effects import Effects, Journal
+from qoqivm.sched.identity import child_seed
 from qoqivm.sched.instance import Instance
+from qoqivm.sched.move.place import place_of
 from qoqivm.sched.portrait import tasks_of
 from qoqivm.sched.scheduler import Halted
 from qoqivm.sched.task import Task
@@ -130,7 +132,7 @@ def decide(holder: Holder) -> Write | None:
     instance, steps = holder.instance, holder.steps
     if instance is None:
         write = keeping(holder)
-        write.release = not steps.attempts
+        write.release, write.place = not steps.attempts, holder.stopped_at
         return write if write.release or write.steps else None
     if instance.ended:
         write = _begin(holder, instance.ended)
@@ -156,6 +158,8 @@ def decide(holder: Holder) -> Write | None:
         scheduler.asked, instance.resumed = [], None
         if write.watches and instance.ignores_cancel:
             holder.alarm.ring()  # only once the store has looked is it known whether it sleeps
+    if write.release and instance.roots:
+        write.place = place_of(instance.roots, holder.release.program).encode()
     steps.admit(asked, now_ms, leave=not write.release)
     write.steps = steps.take_unsaved(write.finished)
     worth_it = write.snapshot or write.release or write.steps or holder.unborn
@@ -198,7 +202,8 @@ def _add_effects(holder: Holder, instance: Instance, write: Write) -> None:
 def _birth(holder: Holder, name: str, flow: str, fields: bytes, adopted: bool) -> Birth:
     """On its parent's version, whose types its fields have. It moves on as any instance does."""
     holder.journal.note("child", f"{'started' if adopted else 'detached'} {flow} '{name}'")
-    seed = holder.core.environment.random_bytes(16)
+    assert holder.instance
+    seed = child_seed(holder.seed, holder.instance.scheduler.counter, name)
     version = holder.release.id
     return Birth(name, flow, version, seed, fields, digest(unpack(fields)), adopted=adopted)
 

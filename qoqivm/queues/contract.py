@@ -12,6 +12,9 @@ from qoqivm.vm.limits import Limits
 from qoqivm.vm.program import Program, Step
 from qoqivm.vm.values import Value
 
+TOO_LARGE = "R0006"
+APPLICATION_MISTAKE = "R0016"
+
 
 class Request(Struct):
     step: Step
@@ -86,7 +89,9 @@ class Carrier(Protocol):
 
     name: str
     remote: bool  # its attempts outlive this process
-    gate: Gate
+
+    @property
+    def gate(self) -> Gate: ...
 
     async def open(self, store: Store, limits: Limits) -> None: ...
 
@@ -105,6 +110,7 @@ class Carrier(Protocol):
 class QueueSpec(Protocol):
     """What a user hands to an Engine: a Queue of handlers, or the address of an application."""
 
-    name: str
+    @property
+    def name(self) -> str: ...
 
     def carrier(self) -> Carrier: ...

@@ -21,6 +21,11 @@ def random_bytes(seed: bytes, draws: int, count: int) -> bytes:
     return _draw(seed, b"random", draws, count) if count else b""
 
 
+def child_seed(seed: bytes, counter: int, name: str) -> bytes:
+    """The same when a turn is computed again, so a crash does not change what a child draws."""
+    return blake2b(name.encode(), key=_draw(seed, b"child", counter, 16), digest_size=16).digest()
+
+
 def step_key(seed: bytes, number: int) -> str:
     bits = int.from_bytes(_draw(seed, b"key", number, 16)) & ~_VERSION_4[0] | _VERSION_4[1]
     text = f"{bits:032x}"

@@ -1,0 +1,62 @@
+"""The application's end of the step protocol, as an ASGI app. No handler sees an unsigned request."""
+
+from __future__ import annotations
+
+from collections.abc import Awaitable, Callable, MutableMapping
+from typing import Any
+
+from qoqivm.queues.contract import NotSent
+from qoqivm.queues.current import CurrentStep
+from qoqivm.queues.handler import Handler
+from qoqivm.queues.protocol import is_genuine, key_of, reply_of
+from qoqivm.vm.json import Mismatch, dumps, parse
+from qoqivm.vm.limits import JSON_DEPTH, MIB
+
+Scope = MutableMapping[str, Any]
+Receive = Callable[[], Awaitable[Scope]]
+Send = Callable[[Scope], Awaitable[None]]
+
+_BODY_BYTES = 64 * MIB  # the arguments' limit, with room for what JSON adds
+
+
+class Application:
+    def __init__(self, handler: Callable[[str], Handler | None], secret: str) -> None:
+        self._handler = handler
+        self._key = key_of(secret)
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] == "lifespan":
+            for stage in ("startup", "shutdown"):
+                await receive()
+                await send({"type": f"lifespan.{stage}.complete"})
+        elif scope["type"] == "http":
+            status, reply = await self._answer(scope, receive)
+            body = dumps(reply)
+            headers = [
+                (b"content-type", b"application/json"),
+                (b"content-length", b"%d" % len(body)),
+            ]
+            await send({"type": "http.response.start", "status": status, "headers": headers})
+            await send({"type": "http.response.body", "body": body})
+
+    async def _answer(self, scope: Scope, receive: Receive) -> tuple[int, object]:
+        body, more = bytearray(), True
+        while more:
+            message = await receive()
+            body += message.get("body", b"")
+            more = message.get("more_body", False)
+            if len(body) > _BODY_BYTES:
+                return 413, {"error": "too_large"}
+        headers = {
+            name.decode("latin-1"): text.decode("latin-1") for name, text in scope["headers"]
+        }
+        if not is_genuine(self._key, headers, bytes(body)):
+            return 401, {"error": "signature"}
+        try:
+            call = parse(bytes(body), JSON_DEPTH + 2)
+            about = (call[name] for name in ("step", "key", "attempt", "instance", "version"))
+            current = CurrentStep(*about, call["deadline"], lambda: str(call["token"]))  # type: ignore[call-arg]
+            handler, arguments = self._handler(current.name), call["args"]
+        except (Mismatch, KeyError, TypeError, AttributeError):
+            return 400, {"error": "request"}
+        return reply_of(await handler.call(arguments, current) if handler else NotSent(""))

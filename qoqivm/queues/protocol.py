@@ -1,0 +1,139 @@
+"""A step over HTTP: its request, its signature, and what each answer means. See spec/steps.md."""
+
+from __future__ import annotations
+
+import base64
+import binascii
+import hmac
+import time
+from collections.abc import Mapping
+from typing import Any
+
+from qoqivm import errors
+from qoqivm.queues.contract import (
+    APPLICATION_MISTAKE,
+    Again,
+    Answered,
+    Broken,
+    Later,
+    NotSent,
+    Outcome,
+    Request,
+    Unanswered,
+)
+from qoqivm.vm.json import Mismatch, from_python, parse, to_plain
+
+_TOLERANCE_S = 300  # of a signature's time, either way
+_SHORTEST_KEY_BYTES = 16
+_NOTHING_RAN = {
+    (401, "signature"): "the application refused our signature: is its secret the same?",
+    (404, "step"): "the application does not know the step",
+}
+
+
+def key_of(secret: str) -> bytes:
+    """Its errors never show the secret."""
+    try:
+        key = base64.b64decode(secret.strip().removeprefix("whsec_").rstrip("=") + "==")
+    except (binascii.Error, ValueError):
+        key = b""
+    if len(key) < _SHORTEST_KEY_BYTES:
+        how = 'make one with: echo "whsec_$(openssl rand -base64 32)"'
+        raise errors.Invalid(f"a secret must be whsec_ and 16 or more bytes in base64; {how}")
+    return key
+
+
+def _signature(key: bytes, id: str, timestamp: str, body: bytes) -> str:
+    signed = f"{id}.{timestamp}.".encode() + body
+    return "v1," + base64.b64encode(hmac.digest(key, signed, "sha256")).decode()
+
+
+def signed_headers(key: bytes, id: str, body: bytes) -> dict[str, str]:
+    timestamp = str(int(time.time()))
+    return {
+        "content-type": "application/json",
+        "webhook-id": id,
+        "webhook-timestamp": timestamp,
+        "webhook-signature": _signature(key, id, timestamp, body),
+    }
+
+
+def is_genuine(key: bytes, headers: Mapping[str, str], body: bytes) -> bool:
+    timestamp = headers.get("webhook-timestamp", "")
+    if not (timestamp.isascii() and timestamp.isdecimal() and len(timestamp) < 16):
+        return False
+    expected = _signature(key, headers.get("webhook-id", ""), timestamp, body).encode()
+    offered = headers.get("webhook-signature", "").encode().split()
+    fresh = abs(time.time() - int(timestamp)) <= _TOLERANCE_S
+    return fresh and any(hmac.compare_digest(expected, each) for each in offered)
+
+
+def body_of(request: Request) -> dict[str, Any]:
+    """Raises Mismatch for arguments that JSON cannot hold."""
+    names = (parameter.name for parameter in request.step.parameters)
+    return {
+        "step": request.step.name,
+        "args": dict(zip(names, map(to_plain, request.arguments), strict=True)),
+        "key": request.key,
+        "attempt": request.attempt,
+        "instance": request.instance,
+        "version": request.version,
+        "deadline": request.deadline_ms,
+        "token": request.token(),
+    }
+
+
+def checked(request: Request, plain: object) -> Outcome:
+    try:
+        return Answered(request.read(plain))
+    except errors.Invalid as error:
+        return Broken(APPLICATION_MISTAKE, f"its answer does not fit the declared type: {error}")
+
+
+def outcome_of(request: Request, status: int, body: bytes) -> Outcome:
+    if status == 202:
+        return Later()
+    try:
+        reply = parse(body)
+    except Mismatch as error:
+        if status == 200:
+            return Broken(APPLICATION_MISTAKE, f"its answer is {error}")
+        reply = None
+    match status, reply:
+        case 200, {"value": value}:
+            return checked(request, value)
+        case 200, {"retry": dict(retry)} if isinstance(retry.get("after", 0), int | float):
+            return Again(str(retry.get("reason", "")), round(retry.get("after", 1000)))
+        case 200, {"failed": why}:
+            return Broken(APPLICATION_MISTAKE, str(why))
+        case 200, _:
+            return Broken(APPLICATION_MISTAKE, 'its answer has no "value", "retry" or "failed"')
+        case _, {"error": str(error)} if (status, error) in _NOTHING_RAN:
+            return NotSent(_NOTHING_RAN[status, error])
+        case _, {"error": "handler", "message": str(message)}:
+            return Unanswered(message, str(reply.get("details", "")))
+    return Unanswered(f"the application answered with status {status}")
+
+
+def reply_of(outcome: Outcome) -> tuple[int, object]:
+    """The application's side: the status and the body for a handler's outcome."""
+    match outcome:
+        case Answered(value):
+            try:
+                return 200, {"value": from_python(value)}
+            except Mismatch as error:
+                return 200, {"failed": f"the handler's result has no JSON form: {error}"}
+        case Again(reason, after_ms):
+            return 200, {"retry": {"reason": _whole(reason), "after": after_ms}}
+        case Broken(_, message):
+            return 200, {"failed": _whole(message)}
+        case Unanswered(reason, details):
+            return 500, {"error": "handler", "message": _whole(reason), "details": _whole(details)}
+        case NotSent():
+            return 404, {"error": "step"}
+        case Later():
+            return 202, {}
+
+
+def _whole(text: str) -> str:
+    return text.encode(errors="backslashreplace").decode()
