@@ -8,10 +8,18 @@ from collections.abc import Callable
 from functools import cmp_to_key, reduce
 from itertools import chain
 
-from qoqivm.stdlib.checks import fit_int, paced, require_array_room, require_at_least, touch
+from qoqivm.stdlib.checks import (
+    fit_int,
+    frozen_forms,
+    paced,
+    require_array_room,
+    require_at_least,
+    require_time,
+    touch,
+)
 from qoqivm.stdlib.core import join_shown
 from qoqivm.stdlib.registry import native
-from qoqivm.vm.compare import compare, equal, freeze
+from qoqivm.vm.compare import compare, equal
 from qoqivm.vm.machine import Machine
 from qoqivm.vm.runtime import in_bounds, key_copy
 from qoqivm.vm.values import DATE, DURATION, Map, Struct, Value
@@ -143,30 +151,28 @@ def total(numbers: list[Value]) -> Value:
     return fit_int(sum(numbers), "the sum")
 
 
-@native("arrays.unique")
-def unique(items: list[Value]) -> list[Value]:
+@native("arrays.unique", takes_machine=True)
+def unique(machine: Machine, items: list[Value]) -> list[Value]:
     firsts: dict[object, Value] = {}
-    for item in items:
-        firsts.setdefault(freeze(item), item)
+    for frozen, item in zip(frozen_forms(machine, items), items, strict=True):
+        firsts.setdefault(frozen, item)
     return list(firsts.values())
 
 
-@native("arrays.groupByKeys")
-def group_by_keys(items: list[Value], keys: list[Value]) -> Map:
+@native("arrays.groupByKeys", takes_machine=True)
+def group_by_keys(machine: Machine, items: list[Value], keys: list[Value]) -> Map:
     groups = Map()
-    for item, key in zip(items, keys, strict=True):
-        frozen = freeze(key)
+    for frozen, key, item in zip(frozen_forms(machine, keys), keys, items, strict=True):
         if frozen not in groups.entries:
             groups.entries[frozen] = (key_copy(key), [])
         groups.entries[frozen][1].append(item)
     return groups
 
 
-@native("arrays.tally")
-def tally(keys: list[Value]) -> Map:
+@native("arrays.tally", takes_machine=True)
+def tally(machine: Machine, keys: list[Value]) -> Map:
     counts = Map()
-    for key in keys:
-        frozen = freeze(key)
+    for frozen, key in zip(frozen_forms(machine, keys), keys, strict=True):
         first_key, count = counts.entries.get(frozen) or (key_copy(key), 0)
         counts.entries[frozen] = (first_key, count + 1)
     return counts
@@ -194,7 +200,12 @@ def _ranks(machine: Machine, keys: list[Value]) -> list[Value]:
     """For each key, something that Python's sort can compare."""
     if (ranks := _python_ranks(keys)) is not None:
         return ranks
-    return list(map(cmp_to_key(lambda left, right: compare(left, right, machine)), keys))
+
+    def order(left: Value, right: Value) -> int:
+        require_time(machine)
+        return compare(left, right, machine)
+
+    return list(map(cmp_to_key(order), keys))
 
 
 @native("arrays.sorted", takes_machine=True)

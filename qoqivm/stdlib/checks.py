@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from time import perf_counter
 from typing import TypeVar
 
+from qoqivm.vm.compare import freeze
 from qoqivm.vm.failure import Failure
 from qoqivm.vm.machine import Machine
 from qoqivm.vm.runtime import require_room
@@ -13,8 +14,6 @@ from qoqivm.vm.show import show
 from qoqivm.vm.values import INT_MAX, INT_MIN, Struct, Value, Variant, err, shape
 
 T = TypeVar("T")
-
-_ITEMS_BETWEEN_CLOCK_READINGS = 1024
 
 
 def fit_int(number: int, what: str) -> int:
@@ -46,12 +45,21 @@ def touch(machine: Machine, holder: Value, key: object) -> None:
         machine.touched[id(holder), key] = holder
 
 
+def require_time(machine: Machine) -> None:
+    """For a slow loop in Python: it cannot be paused, so it must end with the turn's budget."""
+    if perf_counter() > machine.give_up_s:
+        raise Failure("budget", "a call to the library ran past the time budget of a turn")
+
+
 def paced(machine: Machine, items: Iterable[T]) -> Iterator[T]:
-    """The items, for a slow loop in Python: it cannot pause, so it ends with the turn's budget."""
-    for count, item in enumerate(items, 1):
-        if count % _ITEMS_BETWEEN_CLOCK_READINGS == 0 and perf_counter() > machine.give_up_s:
-            raise Failure("budget", "a call to the library ran past the time budget of a turn")
+    for item in items:
+        require_time(machine)
         yield item
+
+
+def frozen_forms(machine: Machine, keys: list[Value]) -> Iterable[object]:
+    """What `freeze` makes of each key. Paced, since every key may be the same vast value."""
+    return keys if set(map(type, keys)) <= {int, str} else map(freeze, paced(machine, keys))
 
 
 def excerpt(value: Value) -> str:

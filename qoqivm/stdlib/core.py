@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import NoReturn
 
+from qoqivm.stdlib.checks import paced
 from qoqivm.stdlib.registry import native
 from qoqivm.vm.compare import compare
 from qoqivm.vm.failure import Failure
@@ -26,7 +27,7 @@ def join_shown(machine: Machine, values: list[Value], separator: str) -> str:
     parts = []
     length = -len(separator)
     limit = machine.limits.text_length
-    for value in values.copy():  # a user's `show` may change the array
+    for value in paced(machine, values.copy()):  # a user's `show` may change the array
         part = str(value) if type(value) is int else to_string(machine, value)
         length += len(part) + len(separator)
         if length > limit:

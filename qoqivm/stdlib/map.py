@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from qoqivm.stdlib.checks import touch
+from qoqivm.stdlib.checks import paced, touch
 from qoqivm.stdlib.registry import native
 from qoqivm.vm.compare import freeze
 from qoqivm.vm.machine import Machine
@@ -15,10 +15,10 @@ def empty() -> Map:
     return Map()
 
 
-@native("map.of")
-def of(pairs: list[tuple[Value, Value]]) -> Map:
+@native("map.of", takes_machine=True)
+def of(machine: Machine, pairs: list[tuple[Value, Value]]) -> Map:
     table = Map()
-    table.entries = {freeze(key): (key_copy(key), value) for key, value in pairs}
+    table.entries = {freeze(key): (key_copy(key), value) for key, value in paced(machine, pairs)}
     return table
 
 

@@ -1,4 +1,8 @@
-"""Regular expressions on RE2. A Regex holds only its pattern; the compiled form is in a cache."""
+"""Regular expressions on RE2. A Regex holds only its pattern; the compiled form is in a cache.
+
+The loops over matches are in regex.qi, where the machine can pause them. They never suspend, so
+the iterator that a Scan holds is never in a snapshot.
+"""
 
 from __future__ import annotations
 
@@ -9,21 +13,17 @@ from typing import Any
 
 import re2
 
-from qoqivm.stdlib.checks import (
-    excerpt,
-    fit_text,
-    library_error,
-    paced,
-    require_array_room,
-)
+from qoqivm.stdlib.checks import excerpt, fit_text, library_error
 from qoqivm.stdlib.registry import native
 from qoqivm.vm.failure import Failure
 from qoqivm.vm.machine import Machine
-from qoqivm.vm.runtime import require_room
-from qoqivm.vm.values import Struct, Variant, ok
+from qoqivm.vm.values import Struct, Variant, ok, shape
 
+_SCAN = shape("std.regex.Scan", None, ("matches",))
 _PATTERN_LENGTH = 100_000
-_REFERENCE = re.compile(r"\$([0-9]|\$)")
+_TEXT_THEN_REFERENCE = re.compile(r"((?:[^$]++|\$\$|\$(?![0-9]))*+)(?:\$([0-9])|\Z)")
+
+Match = tuple[int, int, list[str]]  # its start, its end, and its groups from group 0 on
 
 
 @lru_cache(maxsize=128)
@@ -38,15 +38,6 @@ def _compiled(pattern: str) -> Any:
     except re2.error as refusal:
         why = refusal.args[0].decode(errors="replace")[:200]
         raise Failure("argument", f"{excerpt(pattern)} is not a pattern: {why}") from None
-
-
-def _matches(machine: Machine, regex: Struct, text: str) -> Iterator[Any]:
-    previous = None
-    for found in paced(machine, _compiled(regex.fields[0]).finditer(text)):
-        # The binding gives an empty match twice when it lies ahead of where the search began.
-        if found.span() != previous:
-            previous = found.span()
-            yield found
 
 
 @native("regex.require")
@@ -68,68 +59,34 @@ def escape(machine: Machine, text: str) -> str:
     return fit_text(machine, re2.escape(text))
 
 
-@native("regex.find")
-def find(regex: Struct, text: str) -> str | None:
-    found = _compiled(regex.fields[0]).search(text)
-    return found[0] if found else None
+def _matches(pattern: str, text: str) -> Iterator[Match]:
+    compiled = _compiled(pattern)
+    numbers = range(compiled.groups + 1)
+    previous = None
+    for found in compiled.finditer(text):
+        # The binding gives an empty match twice when it lies ahead of where the search began.
+        if (span := found.span()) != previous:
+            previous = span
+            yield span[0], span[1], [text[start:end] for start, end in map(found.span, numbers)]
 
 
-@native("regex.capture")
-def capture(regex: Struct, text: str) -> list[str] | None:
-    found = _compiled(regex.fields[0]).search(text)
-    return [found[0], *found.groups("")] if found else None
+@native("regex.scan")
+def scan(pattern: str, text: str) -> Struct:
+    return Struct(_SCAN, [_matches(pattern, text)])
 
 
-@native("regex.findAll", takes_machine=True)
-def find_all(machine: Machine, regex: Struct, text: str) -> list[str]:
-    parts: list[str] = []
-    for found in _matches(machine, regex, text):
-        require_array_room(machine, len(parts) + 1)
-        parts.append(found[0])
-    return parts
+@native("regex.next")
+def next_match(scanning: Struct) -> Match | None:
+    return next(scanning.fields[0], None)
 
 
-@native("regex.split", takes_machine=True)
-def split(machine: Machine, regex: Struct, text: str) -> list[str]:
-    parts: list[str] = []
-    position = 0
-    for found in _matches(machine, regex, text):
-        start, end = found.span()
-        if start == end and start in (position, len(text)):
-            continue  # an empty match splits off no empty part
-        require_array_room(machine, len(parts) + 2)
-        parts.append(text[position:start])
-        position = end
-    parts.append(text[position:])
-    return parts
-
-
-@native("regex.replace", takes_machine=True)
-def replace(machine: Machine, regex: Struct, text: str, replacement: str) -> str:
-    template = _template(replacement, _compiled(regex.fields[0]).groups)
-    parts = []
-    position = length = 0
-    for found in _matches(machine, regex, text):
-        start, end = found.span()
-        parts.append(text[position:start])
-        length += start - position
-        for piece in template:
-            parts.append(piece if isinstance(piece, str) else found[piece] or "")
-            length += len(parts[-1])
-            require_room(machine, length)
-        position = end
-    require_room(machine, length + len(text) - position)
-    return "".join(parts) + text[position:]
-
-
-def _template(replacement: str, groups: int) -> list[str | int]:
-    """The replacement as plain texts and the numbers of groups."""
-    template: list[str | int] = []
-    for index, piece in enumerate(_REFERENCE.split(replacement)):
-        if index % 2 == 0 or piece == "$":
-            template.append(piece)
-        elif int(piece) <= groups:
-            template.append(int(piece))
-        else:
-            raise Failure("argument", f"the pattern has no group {piece}; for a $, write $$")
-    return template
+@native("regex.template")
+def template(pattern: str, replacement: str) -> list[tuple[str, int | None]]:
+    """The replacement as pairs of a plain text and the group, if any, that follows it."""
+    pieces = []
+    for plain, digit in _TEXT_THEN_REFERENCE.findall(replacement):
+        if digit and int(digit) > _compiled(pattern).groups:
+            raise Failure("argument", f"the pattern has no group {digit}; for a $, write $$")
+        if plain or digit:
+            pieces.append((plain.replace("$$", "$"), int(digit) if digit else None))
+    return pieces

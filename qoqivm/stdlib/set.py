@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from qoqivm.stdlib.checks import require_array_room, touch
+from qoqivm.stdlib.checks import frozen_forms, require_array_room, touch
 from qoqivm.stdlib.registry import native
 from qoqivm.vm.compare import freeze
 from qoqivm.vm.machine import Machine
@@ -21,11 +21,12 @@ def empty() -> Set:
     return Set()
 
 
-@native("set.of")
-def of(items: list[Value]) -> Set:
+@native("set.of", takes_machine=True)
+def of(machine: Machine, items: list[Value]) -> Set:
     made = Set()
-    for item in items:
-        made.entries.setdefault(freeze(item), key_copy(item))
+    for frozen, item in zip(frozen_forms(machine, items), items, strict=True):
+        if frozen not in made.entries:
+            made.entries[frozen] = key_copy(item)
     return made
 
 

@@ -2,9 +2,11 @@
 
 import gzip
 import json
+import os
 import socket
 import ssl
 import subprocess
+import sys
 import threading
 from contextlib import contextmanager, suppress
 from functools import cache
@@ -222,7 +224,7 @@ def test_a_request_that_changes_something_leaves_once(server, method):
     assert [path for _, path, _, _ in server.seen] == ["/", "/moved", "/cut"]
 
 
-def test_a_certificate_that_nobody_vouches_for_is_refused(tmp_path):
+def test_a_certificate_is_taken_only_if_it_is_trusted_and_names_the_host(tmp_path):
     key, certificate = tmp_path / "key.pem", tmp_path / "certificate.pem"
     make = "openssl req -x509 -nodes -newkey ec -pkeyopt ec_paramgen_curve:P-256 -subj /CN=test"
     names = ["-addext", "subjectAltName=IP:127.0.0.1", "-keyout", key, "-out", certificate]
@@ -231,5 +233,10 @@ def test_a_certificate_that_nobody_vouches_for_is_refused(tmp_path):
     context.load_cert_chain(certificate, key)
     with serving(context) as server:
         error = error_of("http.get(url)", server.url)
-    assert (error["kind"], server.seen) == ("tls", [])
-    assert "certificate" in error["message"]
+        assert (error["kind"], server.seen) == ("tls", [])
+        assert "certificate" in error["message"]
+        urls = json.dumps([server.url, server.url.replace("127.0.0.1", "localhost")])
+        source = f"fn main() {{ print({urls}.map(url -> http.get(url).reason()?.kind)); }}"
+        command = [sys.executable, "-c", f"import qoqivm; qoqivm.compile({source!r}).run()"]
+        trusting = os.environ | {"SSL_CERT_FILE": str(certificate)}
+        assert subprocess.check_output(command, env=trusting) == b'[null, "tls"]'

@@ -6,6 +6,7 @@ import pytest
 
 import qoqivm
 from qoqivm.vm.failure import Failure
+from qoqivm.vm.fiber import Paused
 from qoqivm.vm.limits import Limits
 from qoqivm.vm.values import Map, Set
 from tests.stdlib.running import call, machine_for
@@ -74,11 +75,31 @@ def test_a_value_may_reach_its_limit_but_not_pass_it(expression, limits):
     assert raised.value.kind == "size"
 
 
-def test_a_long_search_ends_with_the_budget():
-    machine = machine_for('fn f(text: String) { regex.must(".").findAll(text); }')
-    with pytest.raises(Failure, match="a call to the library") as raised:
-        call(machine, "f", "x" * 10_000_000, give_up_s=time.perf_counter() + 0.3)
+@pytest.mark.parametrize(
+    "work",
+    [
+        "vast.unique()",
+        "set.of(vast)",
+        "map.of(vast.zip(vast))",
+        "vast.groupBy(row -> row)",
+        "vast.countBy(row -> row)",
+        "vast.sorted()",
+        "vast.contains(vast[0].take(9_999).concat([1]))",
+    ],
+)
+def test_work_that_cannot_pause_ends_with_the_budget(work):
+    machine = machine_for(f"fn f(vast: [[Int]]) {{ {work}; }}")
+    with pytest.raises(Failure) as raised:
+        call(machine, "f", [[0] * 10_000] * 100_000, give_up_s=time.perf_counter() + 0.1)
     assert raised.value.kind == "budget"
+
+
+@pytest.mark.parametrize("work", ["findAll(text)", "split(text)", 'replace(text, "y")'])
+def test_a_search_with_many_matches_can_be_paused(work):
+    machine = machine_for(f'fn f(text: String) {{ regex.must("x").{work}; }}')
+    program = machine.image.program
+    frames = [machine.enter(program.functions[program.exports["f"]], ["x" * 1_000_000])]
+    assert isinstance(machine.run(frames, time.perf_counter() + 0.01), Paused)
 
 
 def test_printing_and_logging_go_to_the_host():
