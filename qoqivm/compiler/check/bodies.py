@@ -40,7 +40,7 @@ RULES: dict[type, Rule] = {
 
 def check_body(routine: Routine) -> typed.Body:
     ctx = Context(sign(routine), RULES)
-    universe, errors = ctx.universe, ctx.universe.errors
+    universe = ctx.universe
     universe.function = routine.name if routine.node else None
     parameters = [
         Variable(p.name, p.type, p.span, fixed=p.name == "self", used=True, level=1)
@@ -55,8 +55,7 @@ def check_body(routine: Routine) -> typed.Body:
         value = statements.block(ctx, routine.node.body, DROPPED)
         if ctx.facts.reachable and routine.result != VOID and not is_spoiled(routine.result):
             functions.missing_return(ctx, routine.node.body, routine.result, f"'{routine.name}'")
-    if universe.errors == errors:
-        _unused(ctx)
+    _unused(ctx)
     universe.function = None
     return typed.Body(list(parameters), value)
 

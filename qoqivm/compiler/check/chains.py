@@ -23,7 +23,7 @@ from qoqivm.compiler.check.symbols import Module, Routine
 from qoqivm.compiler.diagnostic import Code
 from qoqivm.compiler.source import Span
 from qoqivm.compiler.syntax import nodes
-from qoqivm.compiler.types import UNKNOWN, Kind, Type
+from qoqivm.compiler.types import OPTIONAL, UNKNOWN, Kind, Type, optional
 
 Link = (
     nodes.Member | nodes.Call | nodes.Specialized | nodes.Index | nodes.Slice
@@ -63,11 +63,25 @@ def chain(ctx: Context, node: nodes.Expr, expected: Type) -> typed.Expr:
                 guard = unwrapping.Guard(ctx, target)
                 thing = guard.value
         thing = _follow(ctx, thing, link, hint, called)
-        if guard is not None and not (called and not isinstance(link, nodes.Call)):
+        if guard is not None and not _stays_guarded(ctx, thing, after):
             thing, guard = guard.around(_value(ctx, thing, link.span, OPEN), link.span), None
-        if isinstance(thing, typed.Expr) and after is not None and guard is None:
-            thing = so_far.extend(ctx.evaluated(thing))
+        if isinstance(thing, typed.Expr) and after is not None:
+            thing = (guard.chain if guard else so_far).extend(ctx.evaluated(thing))
     return so_far.finish(_value(ctx, thing, span, expected))
+
+
+def _stays_guarded(ctx: Context, thing: Meaning, after: Link | None) -> bool:
+    """Whether the next link is skipped with a `?.` too, as `.len()` is in `user?.name.len()`.
+
+    It is not if it needs the optional, as `.or("")` does.
+    """
+    if not isinstance(after, nodes.Member):
+        return isinstance(after, nodes.Call | nodes.Index | nodes.Slice)
+    if after.optional or not isinstance(thing, typed.Expr) or thing.type.decl is OPTIONAL:
+        return False
+    name = after.name.text
+    of_optional = members.has_member(ctx, optional(thing.type), name)
+    return not of_optional or members.has_member(ctx, thing.type, name)
 
 
 def _expected_of_target(ctx: Context, link: Link, expected: Type) -> Type:

@@ -10,16 +10,17 @@ from qoqivm.compiler.check.calls import not_constant
 from qoqivm.compiler.check.completeness import TooComplex, missed_value
 from qoqivm.compiler.check.conditions import condition
 from qoqivm.compiler.check.context import Context
-from qoqivm.compiler.check.convert import dropped, require_present, unify
+from qoqivm.compiler.check.convert import dropped, require_present, unify_branches
 from qoqivm.compiler.check.facts import Facts, Variable
 from qoqivm.compiler.check.intrinsics import flow_result
 from qoqivm.compiler.check.relations import DROPPED, LAST, OPEN, is_spoiled
 from qoqivm.compiler.check.values import binding, discard
-from qoqivm.compiler.check.writes import OTHER_TASKS
+from qoqivm.compiler.check.writes import WAIT
 from qoqivm.compiler.diagnostic import Code
 from qoqivm.compiler.source import Span
 from qoqivm.compiler.syntax import nodes
 from qoqivm.compiler.types import (
+    ANY,
     ARRAY,
     BOOL,
     NEVER,
@@ -48,7 +49,9 @@ class _Branches:
         if expected is DROPPED:
             body = dropped(discard(ctx, node))
         else:
-            first = self.bodies[0].type if self.bodies and expected in (OPEN, LAST) else expected
+            first = (
+                self.bodies[0].type if self.bodies and expected in (OPEN, LAST, ANY) else expected
+            )
             body = ctx.infer(node, first if first.decl.kind is Kind.ENUM else expected)
         ctx.leave(mark)
         self.bodies.append(body)
@@ -60,7 +63,7 @@ class _Branches:
             return NEVER, self.bodies
         if self._expected is DROPPED:
             return VOID, self.bodies
-        return unify(self._ctx, self.bodies, self._expected, "branch")
+        return unify_branches(self._ctx, self.bodies, self._expected, "branch")
 
 
 def if_(ctx: Context, node: nodes.If, expected: Type) -> typed.Expr:
@@ -106,7 +109,7 @@ def match(ctx: Context, node: nodes.Match, expected: Type) -> typed.Expr:
     branches, cases = _Branches(ctx, expected), _Cases(ctx, subject.type)
     remaining = subject.type
     for case in node.cases:
-        pattern, names = cases.pattern(case.pattern)
+        pattern, names = cases.pattern(case.pattern, case.guard is not None)
         if isinstance(pattern, typed.Bind):
             pattern.local.type = remaining  # after `case null:`, a name takes the value itself
         proved = patterns.proves(pattern, subject.type)
@@ -119,7 +122,8 @@ def match(ctx: Context, node: nodes.Match, expected: Type) -> typed.Expr:
         if case.guard is None and patterns.takes_null(pattern):
             remaining = present(remaining)
     missed = cases.missed(node.subject.span)
-    gives_nothing = all(body.type in (VOID, NEVER) for body in branches.bodies)
+    types = {body.type for body in branches.bodies}
+    gives_nothing = VOID in types or types <= {NEVER}
     is_statement = expected is DROPPED or (expected is LAST and gives_nothing)
     if missed is not None and is_statement and not _must_be_complete(subject.type):
         cases.heads.append((typed.Anything(node.span), None))
@@ -159,9 +163,9 @@ class _Cases:
         self.heads: list[tuple[typed.Pattern, typed.Expr | None]] = []
         self.untaken = ctx.facts  # what holds when no case so far was taken
 
-    def pattern(self, node: nodes.Pattern) -> tuple[typed.Pattern, list[Variable]]:
+    def pattern(self, node: nodes.Pattern, guarded: bool) -> tuple[typed.Pattern, list[Variable]]:
         errors = self._ctx.universe.errors
-        checked = patterns.check(self._ctx, node, self._type)
+        checked = patterns.check(self._ctx, node, self._type, guarded=guarded)
         self._sound = self._sound and self._ctx.universe.errors == errors
         return checked
 
@@ -252,7 +256,7 @@ def _how_to_wait(expr: typed.Expr) -> str | None:
 
 def wait(ctx: Context, node: nodes.Wait, _: Type) -> typed.Expr:
     waitable, gives = _waitable(ctx, node.waitable)
-    narrowing.called(ctx, OTHER_TASKS)
+    narrowing.called(ctx, WAIT)
     return typed.Wait(node.span, gives, waitable)
 
 
@@ -264,7 +268,7 @@ def wait_match(ctx: Context, node: nodes.WaitMatch, expected: Type) -> typed.Exp
     if not groups:
         return ctx.fail(Code.INCOMPLETE_MATCH, node.span, "a 'wait match' needs at least one case")
     waitables = [_waitable(ctx, group[0].waitable) for group in groups.values()]
-    narrowing.called(ctx, OTHER_TASKS)
+    narrowing.called(ctx, WAIT)
     branches = _Branches(ctx, expected)
     checked = [_Cases(ctx, gives) for _, gives in waitables]
     for group, cases, (waitable, gives) in zip(groups.values(), checked, waitables, strict=True):
@@ -272,7 +276,8 @@ def wait_match(ctx: Context, node: nodes.WaitMatch, expected: Type) -> typed.Exp
             if case.binding is not None:
                 pattern, names = binding(ctx, case.binding, gives)
             else:
-                pattern, names = cases.pattern(case.pattern or nodes.WildcardPattern(case.span))
+                written = case.pattern or nodes.WildcardPattern(case.span)
+                pattern, names = cases.pattern(written, case.guard is not None)
             cases.add(branches, pattern, names, case, cases.untaken)
         missed = cases.missed(waitable.span)
         if missed is not None:

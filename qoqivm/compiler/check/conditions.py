@@ -35,12 +35,11 @@ def as_bool(ctx: Context, node: nodes.Expr, _: Type) -> typed.Expr:
 
 def condition(ctx: Context, node: nodes.Expr) -> Condition:
     """Check a test. The caller sets `ctx.facts` to those of one outcome."""
-    descend = ctx.universe.stack.descend
     if isinstance(node, nodes.Unary) and node.operator == "!":
-        inner = descend(condition, ctx, node.operand)
+        inner = condition(ctx, node.operand)
         return Condition(typed.Unary(node.span, BOOL, "!", inner.expr), inner.false, inner.true)
     if isinstance(node, nodes.Binary) and node.operator in ("&&", "||"):
-        return descend(_logical, ctx, node, "&&" if node.operator == "&&" else "||")
+        return _logical(ctx, node, "&&" if node.operator == "&&" else "||")
     if isinstance(node, nodes.Is):
         return _is(ctx, node)
     expr = coerce(ctx, ctx.infer(node, BOOL), BOOL)
@@ -61,7 +60,9 @@ def _is_null(expr: typed.Expr) -> bool:
 
 
 def _not_null(ctx: Context, facts: Facts, expr: typed.Expr) -> Facts:
-    return narrowing.learn(ctx, facts, expr, present(expr.type))
+    for place in ctx.places.get(expr, [expr]):
+        facts = narrowing.learn(ctx, facts, place, present(place.type))
+    return facts
 
 
 def _logical(ctx: Context, node: nodes.Binary, operator: Literal["&&", "||"]) -> Condition:

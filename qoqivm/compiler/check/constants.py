@@ -16,8 +16,9 @@ from qoqivm.compiler import typed
 from qoqivm.compiler.check.context import Context, Rule, spoiled
 from qoqivm.compiler.check.convert import check
 from qoqivm.compiler.check.signatures import resolve
-from qoqivm.compiler.check.symbols import Const, Scope
+from qoqivm.compiler.check.symbols import Const, Module, Scope
 from qoqivm.compiler.check.values import require_inferred
+from qoqivm.compiler.check.writes import Writes
 from qoqivm.compiler.diagnostic import Code
 from qoqivm.compiler.source import Span
 from qoqivm.compiler.types import FLOAT, INT, UNKNOWN
@@ -31,10 +32,25 @@ def value_of(user: Context, const: Const, span: Span) -> typed.Expr:
     if const.evaluating:
         message = f"constant '{const.node.name.text}' is defined in terms of itself"
         return user.fail(Code.NOT_CONSTANT, span, message)
-    return replace(evaluate(const, user.rules), span=span)
+    return replace(_evaluate(const, user.rules), span=span)
 
 
-def evaluate(const: Const, rules: Mapping[type, Rule]) -> typed.Expr:
+def evaluate_all(module: Module, rules: Mapping[type, Rule]) -> None:
+    """Check a module's constants, each after those it names, so that a long run needs no stack."""
+    pending = [(name, False) for name in reversed(module.names)]
+    seen = set()
+    while pending:
+        name, ready = pending.pop()
+        const = module.names.get(name)
+        if isinstance(const, Const) and ready:
+            _evaluate(const, rules)
+        elif isinstance(const, Const) and name not in seen:
+            seen.add(name)
+            needed = sorted(Writes(const.node.value).mentions)
+            pending += [(name, True), *((other, False) for other in needed)]
+
+
+def _evaluate(const: Const, rules: Mapping[type, Rule]) -> typed.Expr:
     if const.value is None:
         const.evaluating = True
         try:
@@ -78,6 +94,8 @@ _ON_INTS = _ON_ANY | {
     "&": operator.and_,
     "|": operator.or_,
     "^": operator.xor,
+    "<<": lambda left, right: left << right if 0 <= right < 63 else None,
+    ">>": lambda left, right: left >> right if 0 <= right < 63 else None,
 }
 _UNARY: dict[str, Callable[..., Any]] = {
     "-": operator.neg,
@@ -96,7 +114,7 @@ def _fold(ctx: Context, expr: typed.Expr) -> typed.Expr:
         operands, compute = [expr.left, expr.right], table.get(expr.operator)
     else:
         return expr
-    folded = [ctx.universe.stack.descend(_fold, ctx, operand) for operand in operands]
+    folded = [_fold(ctx, operand) for operand in operands]
     if any(operand.type == UNKNOWN for operand in folded):
         return spoiled(expr.span)
     values = [operand.value for operand in folded if isinstance(operand, typed.Constant)]
@@ -106,8 +124,8 @@ def _fold(ctx: Context, expr: typed.Expr) -> typed.Expr:
         value = compute(*values)
     except ZeroDivisionError:
         return ctx.fail(Code.NOT_CONSTANT, expr.span, "this constant divides by zero")
+    if value is None or (isinstance(value, str) and len(value) > _MAX_FOLDED_LENGTH):
+        return expr
     if expr.type == INT and not INT_MIN <= value <= INT_MAX:
         return ctx.fail(Code.NOT_CONSTANT, expr.span, "this constant is too large for an Int")
-    if isinstance(value, str) and len(value) > _MAX_FOLDED_LENGTH:
-        return expr
     return typed.Constant(expr.span, expr.type, value)

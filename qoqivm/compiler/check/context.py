@@ -61,6 +61,8 @@ class Context:
         self.constant = False  # this is the value of a `const`
         self.wider: dict[typed.Expr, Type] = {}  # the declared type of each narrowed read
         self.narrower: dict[typed.Expr, Type] = {}  # what an assignment implies of a read
+        # For `a?.b?.c`, the places `a`, `a.b` and `a.b.c`: none is null unless the whole is.
+        self.places: dict[typed.Expr, list[typed.Expr]] = {}
         self._hidden: list[tuple[str, Variable | None]] = []
 
     @property
@@ -82,7 +84,7 @@ class Context:
         if isinstance(node, typed.Expr):
             return node
         rule = self.rules[type(node)]
-        return self.evaluated(self.universe.stack.descend(rule, self, node, expected))
+        return self.evaluated(rule(self, node, expected))
 
     def evaluated(self, expr: typed.Expr) -> typed.Expr:
         """Take note that `expr` has been evaluated."""

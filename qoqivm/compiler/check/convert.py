@@ -85,7 +85,7 @@ def _convert(ctx: Context, expr: typed.Expr, wanted: Type) -> typed.Expr:
         )
         number = to_float(typed.Read(expr.span, INT, held))
         return typed.If(expr.span, wanted, [(test, number)], typed.Constant(expr.span, NULL, None))
-    converted = ctx.universe.stack.descend(_by_parts, ctx, expr, wanted)
+    converted = _by_parts(ctx, expr, wanted)
     if converted is not None:
         return converted
     if given.decl is FN and target.decl is FN and len(given.args) == len(target.args):
@@ -169,10 +169,20 @@ def dropped(expr: typed.Expr) -> typed.Expr:
     return expr if expr.type in (VOID, NEVER) else typed.Block(expr.span, VOID, [expr], None)
 
 
+def unify_branches(
+    ctx: Context, exprs: Sequence[typed.Expr], expected: Type, what: str
+) -> tuple[Type, list[typed.Expr]]:
+    """As `unify`, but no wider than need be: what is expected may be only a guess."""
+    types = {expr.type for expr in exprs} - {NEVER}
+    if len(types) == 1 and fits(ctx.universe, *types, expected):
+        return types.pop(), list(exprs)
+    return unify(ctx, exprs, expected, what)
+
+
 def unify(
     ctx: Context, exprs: Sequence[typed.Expr], expected: Type, what: str
 ) -> tuple[Type, list[typed.Expr]]:
-    """Give one type to the items of a literal, or to the branches of a choice."""
+    """Give one type to several values: the expected one, if they can all have it."""
     complete = is_complete(expected)
     if complete and (converted := attempt(ctx, exprs, expected)) is not None:
         return expected, converted

@@ -15,6 +15,7 @@ from qoqivm.compiler.types import Field, Type
 
 class Variable(typed.Local):
     fixed: bool = False  # a `const`, or `self`
+    value: typed.Constant | None = None  # of a `const` that is given a literal
     used: bool = False
     level: int = 0  # how many lambdas it is inside
     narrowed: bool = False  # some fact has been about it

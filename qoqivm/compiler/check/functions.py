@@ -6,7 +6,7 @@ from qoqivm.compiler import typed
 from qoqivm.compiler.check import intrinsics, narrowing
 from qoqivm.compiler.check.calls import Callee
 from qoqivm.compiler.check.context import Context, Frame, after, spoiled
-from qoqivm.compiler.check.convert import coerce, dropped, unify
+from qoqivm.compiler.check.convert import coerce, dropped, unify_branches
 from qoqivm.compiler.check.hints import counted
 from qoqivm.compiler.check.relations import LAST, OPEN, is_complete, is_spoiled
 from qoqivm.compiler.check.signatures import refuse_repeats, resolve
@@ -111,7 +111,9 @@ def _inferred_body(ctx: Context, node: nodes.Lambda) -> tuple[Type, typed.Expr]:
         if not is_spoiled(gives):
             missing_return(ctx, node.body, gives, "this function")
         return UNKNOWN, value
-    result, values = unify(ctx, [*returned, value, *frame.passed_on], frame.result, "result")
+    result, values = unify_branches(
+        ctx, [*returned, value, *frame.passed_on], frame.result, "result"
+    )
     for statement, converted in zip(frame.returns, values, strict=False):
         statement.value = converted
     return result, values[len(returned)]

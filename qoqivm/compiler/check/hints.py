@@ -41,8 +41,6 @@ _TYPES = {
     "dict Record HashMap": "write 'Dict<V>' for text keys, or 'Map<K, V>'",
     "Optional Option": "write an optional's type as 'T?'",
     "Promise Future": "any function may wait: give the type of the value itself",
-    "Date": "write 'time.Date'",
-    "Json": "write 'json.Json'",
 }
 
 # For each name, those that may mean the same here. The first that the type has is offered.

@@ -20,6 +20,7 @@ from qoqivm.compiler.types import (
     FLOAT,
     INT,
     NEVER,
+    OPTIONAL,
     STRING,
     TUPLE,
     UNKNOWN,
@@ -129,8 +130,9 @@ def is_dispatchable(method: Function) -> bool:
     implementer = Type(method.generics[0])
     takes_self = any(implementer in p.type.parts() for p in method.parameters[1:])
     stores_self = any(
-        part.decl.kind is Kind.STRUCT and implementer in part.parts()
+        implementer in part.parts()
         for part in method.result.parts()
+        if part.args and part.decl not in (OPTIONAL, TUPLE) and part.decl.name != known.RESULT
     )
     return not (method.has_self and (takes_self or stores_self))
 

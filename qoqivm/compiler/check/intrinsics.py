@@ -24,7 +24,9 @@ from qoqivm.compiler.types import (
     ARRAY,
     FLOAT,
     NEVER,
+    OPTIONAL,
     STRING,
+    TUPLE,
     UNKNOWN,
     Kind,
     Type,
@@ -55,6 +57,27 @@ def _sum_of(
     """Types are erased, so the sum of no items comes back as the Int 0."""
     total = calls.call(ctx, callee, given, span, expected)
     return to_float(total) if total.type == FLOAT else total
+
+
+def _ordering(
+    ctx: Context, callee: Callee, given: Sequence[Argument], span: Span, expected: Type
+) -> typed.Expr:
+    """These order their items or their keys, except that `sorted` may be given a function."""
+    made = calls.call(ctx, callee, given, span, expected)
+    if not isinstance(made, typed.Call) or (callee.name == "sorted" and given):
+        return made
+    ordered = ctx.universe.std_decl("ops", "Ordered")
+    pending = [made.type_arguments[-1]]
+    for type in pending:
+        if type.decl in (ARRAY, TUPLE, OPTIONAL):
+            pending += type.args
+        elif type.decl.kind in (Kind.STRUCT, Kind.ENUM) and not as_trait(
+            ctx.universe, type, ordered
+        ):
+            advice = f"order by a number or a text, or write 'impl Ordered for {type}'"
+            message = f"{type} has no order, which '{callee.name}' needs"
+            return ctx.fail(Code.BOUND_NOT_MET, callee.span, message, suggestion=advice)
+    return made
 
 
 def _decode(
@@ -221,6 +244,12 @@ _INTRINSICS: dict[str, Intrinsic] = {
     "std.core.print": _print,
     "std.core.println": _print,
     "std.arrays.Array.sumOf": _sum_of,
+    "std.arrays.Array.sorted": _ordering,
+    "std.arrays.Array.sortedBy": _ordering,
+    "std.arrays.Array.smallest": _ordering,
+    "std.arrays.Array.largest": _ordering,
+    "std.arrays.Array.minBy": _ordering,
+    "std.arrays.Array.maxBy": _ordering,
     "std.arrays.Array.each": _each,
     "std.json.decode": _decode,
     "std.task.all": _gather,

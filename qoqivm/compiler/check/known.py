@@ -24,9 +24,12 @@ _ALWAYS_IN_SCOPE = {
     "map": "Map",
     "set": "Set",
     "range": "Range",
-    "time": "Duration",
+    "time": "Duration Date",
     "task": "Task Channel Waitable",
     "flow": "Flow Inbox Instance Cancelled Settled Done Unknown",
+    "json": "Json",
+    "sql": "Value Row",
+    "http": "Method",
     "ops": "Equal Ordered Show Add Subtract Multiply Divide Iterable Indexed IndexedSet",
 }
 

@@ -33,16 +33,34 @@ class Library:
         tree, problems = parse(Source(f"std/{name}.qi", text), library=True)
         if problems:
             raise CompileError(problems)
-        module = modules[f"std.{name}"] = Module(f"std.{name}", tree, self.universe)
-        declare.declare_names(module)
-        # Impls need the members of other modules, which may be loading further up this stack.
+        module = Module(f"std.{name}", tree, self.universe)
+        if self._unfinished:
+            self._declare(module)
+        else:
+            self._load(module)
+        return module
+
+    def _declare(self, module: Module) -> None:
+        self.universe.modules[module.name] = module
         self._unfinished.append(module)
+        declare.declare_names(module)
         declare.declare_members(module)
-        if self._unfinished[0] is module:
+
+    def _load(self, module: Module) -> None:
+        """Load a module with those that it names: all of them, or, if interrupted, none."""
+        universe = self.universe
+        impls = {decl: list(impls) for decl, impls in universe.impls.items()}
+        before = dict(universe.modules), dict(universe.routines), impls
+        try:
+            self._declare(module)
+            # Impls come last, as they need the members of modules that name each other.
             for unfinished in self._unfinished:
                 declare.declare_impls(unfinished)
+        except BaseException:
+            universe.modules, universe.routines, universe.impls = before
+            raise
+        finally:
             self._unfinished.clear()
-        return module
 
     def body(self, routine: Routine) -> typed.Body:
         with self.lock:

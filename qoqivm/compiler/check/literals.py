@@ -59,7 +59,7 @@ def array(ctx: Context, node: nodes.ArrayLiteral, expected: Type) -> typed.Expr:
     values: list[typed.Expr] = []
     for item in node.items:
         # In `[Colour.Red, Green]`, the first says which enum the rest are of.
-        first = values[0].type if values and wanted == OPEN else wanted
+        first = values[0].type if values and wanted in (OPEN, ANY) else wanted
         values.append(ctx.infer(item, first if first.decl.kind is Kind.ENUM else wanted))
     type, items = unify(ctx, values, wanted, "item")
     return typed.MakeArray(node.span, array_of(type), items)

@@ -127,7 +127,7 @@ def _check_public(ctx: Context, routine: Routine, name: nodes.Name) -> None:
         ctx.report(Code.PRIVATE, name.span, f"method '{name.text}' is private", suggestion=advice)
 
 
-def _has_member(ctx: Context, type: Type, name: str) -> bool:
+def has_member(ctx: Context, type: Type, name: str) -> bool:
     return (
         name in type.decl.fields
         or (type.decl is TUPLE and name.isdigit())
@@ -140,13 +140,13 @@ def _no_member(ctx: Context, target: typed.Expr, name: nodes.Name) -> typed.Expr
     inner = present(type)
     if inner == UNKNOWN:
         return spoiled(name.span)
-    if type.decl is OPTIONAL and _has_member(ctx, inner, text):
+    if type.decl is OPTIONAL and has_member(ctx, inner, text):
         may_be_null(ctx, target, f"write '?.{text}', ")
         return spoiled(name.span)
     decl = inner.decl
     methods = method_names(ctx.universe, decl)
     note, suggestion = None, hints.for_member(text, decl.fields, methods)
-    if decl.name in (known.RESULT, known.WAITABLE, known.TASK) and _has_member(
+    if decl.name in (known.RESULT, known.WAITABLE, known.TASK) and has_member(
         ctx, inner.args[0], text
     ):
         advice = "take the value out first, with '?', '!' or a match"

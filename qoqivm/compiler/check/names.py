@@ -167,6 +167,8 @@ def suggest_import(module: Module, name: str) -> str | None:
     """How to reach a name that a module which this file imports offers."""
     for alias, entry in module.imports.items():
         source = find_module(module.universe, entry.module)
+        if entry.member is None and entry.module.startswith(f"{name}."):
+            return f"a module goes by the last part of its name: write '{alias}'"
         if source is not None and name in source.public:
             if entry.member is None:
                 return f"write '{alias}.{name}'"

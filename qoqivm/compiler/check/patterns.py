@@ -46,17 +46,29 @@ from qoqivm.compiler.types import (
 )
 
 
-def check(ctx: Context, node: nodes.Pattern, type: Type) -> tuple[typed.Pattern, list[Variable]]:
+def check(
+    ctx: Context, node: nodes.Pattern, type: Type, *, guarded: bool = False
+) -> tuple[typed.Pattern, list[Variable]]:
     """The pattern, and the variables that it binds, which are not yet in scope."""
     checker = _Checker(ctx)
-    if isinstance(node, nodes.NamePattern) and node.path[0].text in ctx.variables:
+    variable = ctx.variables.get(node.span.text) if isinstance(node, nodes.NamePattern) else None
+    if variable is not None and variable.fixed and not guarded:
+        return checker.equals(_local_constant(ctx, variable, node.span), type), []
+    if variable is not None and not variable.fixed and not guarded:
         ctx.report(
             Code.BAD_PATTERN,
             node.span,
-            f"'{node.span.text}' is a variable, and a pattern cannot compare with one",
-            suggestion=f"write 'case _ if value == {node.span.text}:'",
+            f"'{variable.name}' is a variable, and a pattern cannot compare with one",
+            suggestion=f"make it a 'const', or write 'case value if value == {variable.name}:'",
         )
     return checker.pattern(node, type), list(checker.bound.values())
+
+
+def _local_constant(ctx: Context, variable: Variable, span: Span) -> typed.Expr:
+    variable.used = True
+    if variable.value is not None:
+        return constant(span, variable.value.value)
+    return ctx.infer(nodes.Name(span, variable.name))
 
 
 def subject(ctx: Context, expr: typed.Expr, written: Iterable[nodes.Pattern]) -> typed.Expr:
@@ -111,14 +123,11 @@ class _Checker:
         self._shared = shared or {}  # bound by an earlier alternative
 
     def pattern(self, node: nodes.Pattern, type: Type) -> typed.Pattern:
-        return self.ctx.universe.stack.descend(self._pattern, node, type)
-
-    def _pattern(self, node: nodes.Pattern, type: Type) -> typed.Pattern:
         span = node.span
         if isinstance(node, nodes.WildcardPattern):
             return typed.Anything(span)
         if isinstance(node, nodes.LiteralPattern):
-            return self._equals(constant(span, node.value), type)
+            return self.equals(constant(span, node.value), type)
         if isinstance(node, nodes.RangePattern):
             return self._between(node, type)
         if isinstance(node, nodes.OrPattern):
@@ -152,7 +161,7 @@ class _Checker:
             self.ctx.report(Code.BAD_PATTERN, span, message, suggestion=advice)
         return typed.Anything(span)
 
-    def _equals(self, value: typed.Expr, type: Type) -> typed.Pattern:
+    def equals(self, value: typed.Expr, type: Type) -> typed.Pattern:
         span = value.span
         if value.type == NULL:
             if type == VOID:
@@ -188,6 +197,8 @@ class _Checker:
     def _end(self, node: nodes.LiteralPattern | nodes.NamePattern) -> typed.Expr:
         if isinstance(node, nodes.LiteralPattern):
             return constant(node.span, node.value)
+        if node.span.text in self.ctx.variables:
+            return _local_constant(self.ctx, self.ctx.variables[node.span.text], node.span)
         symbol = self._symbol(node, OPEN)
         if isinstance(symbol, Const):
             return value_of(self.ctx, symbol, node.span)
@@ -263,6 +274,9 @@ class _Checker:
 
     def _named(self, node: _Named, type: Type) -> typed.Pattern:
         ctx, span, head = self.ctx, node.span, node.path[0]
+        variable = ctx.variables.get(span.text)
+        if variable is not None and variable.fixed and head.text[0].isupper():
+            return self.equals(_local_constant(ctx, variable, span), type)
         symbol = self._symbol(node, type)
         if isinstance(node, nodes.NamePattern):
             if (
@@ -272,7 +286,7 @@ class _Checker:
             ):
                 return self._bind(head, type)
             if isinstance(symbol, Const):
-                return self._equals(value_of(ctx, symbol, span), type)
+                return self.equals(value_of(ctx, symbol, span), type)
         if isinstance(symbol, Variant):
             variant = symbol
             shape = _with_any(variant.enum)

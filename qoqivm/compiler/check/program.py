@@ -8,11 +8,11 @@ from qoqivm.compiler import typed
 from qoqivm.compiler.check import declare, durable, loading
 from qoqivm.compiler.check.bodies import RULES, check_body
 from qoqivm.compiler.check.conformance import check_impls
-from qoqivm.compiler.check.constants import evaluate
+from qoqivm.compiler.check.constants import evaluate_all
 from qoqivm.compiler.check.impls import impls_of, trait_methods
 from qoqivm.compiler.check.library import Library
 from qoqivm.compiler.check.signatures import sign
-from qoqivm.compiler.check.symbols import Const, Module, Routine, Universe
+from qoqivm.compiler.check.symbols import Module, Routine, Universe
 from qoqivm.compiler.diagnostic import Code
 from qoqivm.compiler.types import INT, UNKNOWN, VOID, TypeDecl
 
@@ -30,7 +30,8 @@ def check_program(entry: str, read: Callable[[str], str | None], library: Librar
                 declaring(module)
         flows = _check_declarations(universe)
         _check_main(modules[0])
-        _check_constants(modules)
+        for module in modules:
+            evaluate_all(module, RULES)
         _check_bodies(universe, flows)
         for module in modules:
             loading.warn_of_unused_imports(module)
@@ -71,13 +72,6 @@ def _check_main(entry: Module) -> None:
             "'main' must be 'fn main()' or 'fn main() -> Int'",
             note="it reads its arguments with 'os.args()', and '?' in it fails the program",
         )
-
-
-def _check_constants(modules: list[Module]) -> None:
-    for module in modules:
-        for symbol in module.names.values():
-            if isinstance(symbol, Const):
-                evaluate(symbol, RULES)
 
 
 def _check_bodies(universe: Universe, flows: list[typed.Flow]) -> None:

@@ -115,33 +115,37 @@ def sign(routine: Routine) -> Routine:
     node = routine.node
     if routine.signed or node is None:
         return routine
-    routine.signed = True
     universe = routine.scope.module.universe
-    routine.own_generics = make_parameters(node.type_parameters)
-    routine.generics += routine.own_generics
-    scope = enter_parameters(routine.scope, node.type_parameters, routine.own_generics)
-    routine.scope = scope
-    if routine.has_self:
-        routine.parameters.append(typed.Parameter("self", scope.types["Self"], routine.span))
+    own = make_parameters(node.type_parameters)
+    scope = enter_parameters(routine.scope, node.type_parameters, own)
     refuse_repeats(universe, (parameter.name for parameter in node.parameters), "a parameter")
+    parameters = []
+    if routine.has_self:
+        parameters.append(typed.Parameter("self", scope.types["Self"], routine.span))
     for parameter in node.parameters:
-        routine.parameters.append(_parameter(routine, parameter))
+        parameters.append(_parameter(routine, scope, parameter, parameters))
     routine.result = resolve(scope, node.result)
     if node.step:
         routine.step = typed.Step(settled=routine.result.decl.name == known.SETTLED)
+    # Last, so that an interruption leaves the library's function unsigned, and not half signed.
+    routine.scope, routine.parameters, routine.own_generics = scope, parameters, own
+    routine.generics += own
+    routine.signed = True
     return routine
 
 
-def _parameter(routine: Routine, node: nodes.Parameter) -> typed.Parameter:
-    universe, name = routine.scope.module.universe, node.name
-    parameter = typed.Parameter(name.text, resolve(routine.scope, node.type), name.span)
+def _parameter(
+    routine: Routine, scope: Scope, node: nodes.Parameter, earlier: list[typed.Parameter]
+) -> typed.Parameter:
+    universe, name = scope.module.universe, node.name
+    parameter = typed.Parameter(name.text, resolve(scope, node.type), name.span)
     if name.text == "self" and routine.has_self:
         message = "'self' is implicit in a method"
         universe.report(Code.BAD_SIGNATURE, node.span, message, suggestion="leave it out")
     if node.default is not None:
         title = f"{routine.name}.(default of {name.text})"
-        parameter.default = universe.add_value(title, parameter.type, node.default, routine.scope)
-    elif routine.parameters and routine.parameters[-1].default is not None:
+        parameter.default = universe.add_value(title, parameter.type, node.default, scope)
+    elif earlier and earlier[-1].default is not None:
         universe.report(
             Code.BAD_SIGNATURE,
             name.span,

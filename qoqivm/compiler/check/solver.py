@@ -44,12 +44,13 @@ class Solver:
         self._at_least: Bindings = {}
         self._at_most: Bindings = {}
         self._wished: Bindings = {}
-        self._wish(result, expected)
+        if expected != ANY:
+            self._wish(result, expected)
 
     def _wish(self, pattern: Type, expected: Type) -> None:
         """Note what the parameters would be if the result were just what is expected."""
         if pattern.decl in self._generics:
-            if expected.args or is_complete(expected):
+            if (expected.args or is_complete(expected)) and self._may_be(pattern.decl, expected):
                 self._wished.setdefault(pattern.decl, expected)
         elif pattern.decl is expected.decl:
             for part, wanted in zip(pattern.args, expected.args, strict=False):
@@ -61,6 +62,9 @@ class Solver:
                 self._wish(part, UNKNOWN)
         elif pattern.decl is OPTIONAL:
             self._wish(pattern.args[0], expected)
+
+    def _may_be(self, parameter: TypeDecl, type: Type) -> bool:
+        return all(as_trait(self._universe, type, bound.decl) for bound in parameter.bounds)
 
     def learn(self, pattern: Type, actual: Type, *, fresh: bool = False) -> None:
         """Take in an argument's type. A `fresh` literal can still become a wider container."""
@@ -106,6 +110,8 @@ class Solver:
             return self._exactly[parameter]
         least, wished = self._at_least.get(parameter, NEVER), self._wished.get(parameter)
         if least == NEVER:
+            if wished is not None and self._result.decl is parameter:
+                wished = present(wished)  # that the result may be null says nothing of arguments
             return self._at_most.get(parameter) or wished
         if wished is None or not is_complete(wished):
             return least
@@ -129,7 +135,7 @@ class Solver:
             least = self._at_least.get(parameter)
             widens = (least, wished) == (INT, FLOAT) or wished.decl.kind is Kind.TRAIT
             guess = self._guess(parameter, eager=widens)
-            if guess is not None and is_complete(guess) and (least or guess != ANY):
+            if guess is not None and is_complete(guess):
                 self._exactly[parameter] = guess
 
     def solve(self) -> Bindings:

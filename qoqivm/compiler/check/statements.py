@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from qoqivm.compiler import typed
-from qoqivm.compiler.check import calls, known, narrowing
+from qoqivm.compiler.check import calls, known, names, narrowing
 from qoqivm.compiler.check.assignments import Checked, assign
 from qoqivm.compiler.check.choices import if_statement
 from qoqivm.compiler.check.conditions import condition
@@ -19,6 +19,7 @@ from qoqivm.compiler.check.members import call_trait
 from qoqivm.compiler.check.relations import DROPPED
 from qoqivm.compiler.check.signatures import resolve
 from qoqivm.compiler.check.values import binding, discard, require_inferred
+from qoqivm.compiler.check.writes import Writes
 from qoqivm.compiler.diagnostic import Code
 from qoqivm.compiler.syntax import nodes
 from qoqivm.compiler.types import ANY, ARRAY, INT, NEVER, UNKNOWN, VOID, Kind, Type
@@ -33,7 +34,10 @@ def block(ctx: Context, node: nodes.Block, expected: Type) -> typed.Block:
         if left:
             ctx.report(Code.UNREACHABLE, written.span, "this can never run")
         reachable = ctx.facts.reachable
-        statements.append(_STATEMENTS[type(written)](ctx, written))
+        if isinstance(written, nodes.Let) and isinstance(written.value, nodes.Lambda):
+            statements += _let_function(ctx, written, written.value)
+        else:
+            statements.append(_STATEMENTS[type(written)](ctx, written))
         left = reachable and not ctx.facts.reachable and isinstance(written, _JUMPS)
     value = None
     if node.value is not None and expected is DROPPED:
@@ -53,9 +57,9 @@ _JUMPS = (nodes.Return, nodes.Break, nodes.Continue)
 def _expression(ctx: Context, node: nodes.ExprStatement) -> Checked:
     if not isinstance(node.value, nodes.If):
         return discard(ctx, node.value)
-    expr, names = ctx.universe.stack.descend(if_statement, ctx, node.value, DROPPED)
-    ctx.enter(names)
-    expr.leaks = bool(names)
+    expr, bound = if_statement(ctx, node.value, DROPPED)
+    ctx.enter(bound)
+    expr.leaks = bool(bound)
     return expr
 
 
@@ -71,14 +75,37 @@ def _let(ctx: Context, node: nodes.Let) -> Checked:
     if name == "_" and type.decl.name == known.WAITABLE:
         not_waited_for(ctx, value.span)
     pattern, variables = binding(ctx, target, type, fixed=node.constant)
+    if node.constant and isinstance(value, typed.Constant) and value.type == type and variables:
+        variables[0].value = value
     ctx.enter(variables)
     return typed.Let(node.span, value, pattern)
+
+
+def _let_function(ctx: Context, node: nodes.Let, function: nodes.Lambda) -> list[Checked]:
+    """A lambda whose types are all written may call itself, if its name means nothing else."""
+    name, span = node.binding, node.span
+    spelled_out = function.explicit and all(parameter.type for parameter in function.parameters)
+    if not (
+        isinstance(name, nodes.Name)
+        and (node.type or spelled_out)
+        and name.text not in ctx.variables
+        and names.declared(ctx.module, name.text) is None
+        and name.text in Writes(function).calls
+    ):
+        return [_let(ctx, node)]
+    types = [parameter.type for parameter in function.parameters if parameter.type]
+    type = resolve(ctx.scope, node.type or nodes.FunctionType(span, types, function.result))
+    variable = ctx.variable(name, type, fixed=node.constant)
+    variable.assigned = True
+    ctx.enter([variable])
+    declaration = typed.Let(span, typed.Constant(span, type, None), typed.Bind(span, variable))
+    return [declaration, typed.Assign(span, variable, check(ctx, function, type))]
 
 
 def _loop_body(ctx: Context, loop: nodes.While | nodes.For, ended: Facts) -> typed.Block:
     """Check the body. `ended` holds after the loop, unless it was left by a `break`."""
     ctx.frame.loops.append(Loop(ctx.facts.unreachable()))
-    body = ctx.universe.stack.descend(block, ctx, loop.body, DROPPED)
+    body = block(ctx, loop.body, DROPPED)
     ctx.facts = ended.join(ctx.frame.loops.pop().breaks)
     ctx.loop_starts.pop()
     return body
@@ -185,7 +212,7 @@ def _defer(ctx: Context, node: nodes.Defer) -> Checked:
     loops, deferring = frame.loops, frame.deferring
     frame.loops, frame.deferring = [], True
     ctx.facts = narrowing.lasting(ctx, node.span.start)
-    body = ctx.universe.stack.descend(block, ctx, node.body, DROPPED)
+    body = block(ctx, node.body, DROPPED)
     frame.loops, frame.deferring, ctx.facts = loops, deferring, facts
     frame.defers.append(node)
     return typed.Defer(node.span, body)

@@ -12,7 +12,6 @@ from typing import TYPE_CHECKING
 from msgspec import Struct, field
 
 from qoqivm.compiler import typed
-from qoqivm.compiler.check.stack import Stack
 from qoqivm.compiler.diagnostic import Code, CompileError, Diagnostic, Severity
 from qoqivm.compiler.source import Span
 from qoqivm.compiler.syntax import nodes
@@ -95,7 +94,6 @@ class Universe:
     def __init__(self, std: Callable[[str], Module | None], library: Universe | None) -> None:
         self.std = std  # loads the module std.NAME
         self.library: Universe = library or self
-        self.stack: Stack = library.stack if library else Stack()
         self.modules: dict[str, Module] = {}
         self.impls: dict[TypeDecl, list[Impl]] = {}
         self.types: list[TypeDecl] = []

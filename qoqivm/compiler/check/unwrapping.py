@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from msgspec.structs import replace
+
 from qoqivm.compiler import typed
 from qoqivm.compiler.check import known
-from qoqivm.compiler.check.context import Context, spoiled
-from qoqivm.compiler.check.convert import unify
+from qoqivm.compiler.check.context import Chain, Context, spoiled
+from qoqivm.compiler.check.convert import unify_branches
 from qoqivm.compiler.check.relations import OPEN, fits, is_complete, is_spoiled
 from qoqivm.compiler.diagnostic import Code
 from qoqivm.compiler.source import Span
@@ -113,6 +115,7 @@ class Guard:
         self._ctx = ctx
         self._facts = ctx.facts
         self._subject = target
+        self.chain = Chain(ctx)
         self._held = ctx.temporary("receiver", present(target.type), target.span)
         self.value: typed.Expr = typed.Read(target.span, self._held.type, self._held)
         if not may_hold_null(target.type) and target not in ctx.wider:
@@ -123,9 +126,20 @@ class Guard:
         if value.type == UNKNOWN:
             return value
         pattern = typed.NotNull(span, typed.Bind(span, self._held))
-        branches = [(typed.Is(span, BOOL, self._subject, pattern), value)]
+        branches = [(typed.Is(span, BOOL, self._subject, pattern), self.chain.finish(value))]
         type = VOID if value.type == VOID else optional(value.type)
-        return typed.If(span, type, list(branches), typed.Constant(span, NULL, None))
+        made = typed.If(span, type, list(branches), typed.Constant(span, NULL, None))
+        places = self._ctx.places.get(self._subject, [self._subject])
+        if (place := self._rebased(value, places[-1])) is not None:
+            self._ctx.places[made] = [*places, place]
+        return made
+
+    def _rebased(self, value: typed.Expr, subject: typed.Expr) -> typed.Expr | None:
+        """`value` read straight from `subject`, if it is nothing but fields."""
+        if isinstance(value, typed.GetField):
+            target = self._rebased(value.target, subject)
+            return target and replace(value, target=target)
+        return replace(subject, type=value.type) if value is self.value else None
 
 
 def coalesce(ctx: Context, left: typed.Expr, node: nodes.Binary, expected: Type) -> typed.Expr:
@@ -148,7 +162,7 @@ def coalesce(ctx: Context, left: typed.Expr, node: nodes.Binary, expected: Type)
     read = typed.Read(left.span, inner, held)
     # An expected optional is no reason to make the result one.
     wanted = expected if right.type.decl is OPTIONAL else present(expected)
-    type, (first, second) = unify(ctx, [read, right], wanted, "side of '??'")
+    type, (first, second) = unify_branches(ctx, [read, right], wanted, "side of '??'")
     if first is read:
         return typed.Logical(node.span, type, "??", [left, second])
     test = typed.Is(left.span, BOOL, left, typed.NotNull(left.span, typed.Bind(left.span, held)))

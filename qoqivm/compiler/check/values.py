@@ -9,7 +9,7 @@ from qoqivm.compiler.check.facts import Variable
 from qoqivm.compiler.check.intrinsics import not_waited_for
 from qoqivm.compiler.check.relations import DROPPED, OPEN, has_empty_container, is_spoiled
 from qoqivm.compiler.check.signatures import refuse_repeats
-from qoqivm.compiler.check.writes import OTHER_TASKS
+from qoqivm.compiler.check.writes import WAIT
 from qoqivm.compiler.diagnostic import Code
 from qoqivm.compiler.syntax import nodes
 from qoqivm.compiler.types import NEVER, OPTIONAL, STRING, TUPLE, UNKNOWN, VOID, Type, present
@@ -73,7 +73,7 @@ def discard(ctx: Context, node: nodes.Expr) -> typed.Expr:
     expr = ctx.infer(node, DROPPED if choice else OPEN)
     name = present(expr.type).decl.name
     if isinstance(expr, typed.Call) and expr.function.name == "std.task.pause":
-        narrowing.called(ctx, OTHER_TASKS)
+        narrowing.called(ctx, WAIT)
         return typed.Wait(expr.span, VOID, expr)
     if name == known.WAITABLE:
         not_waited_for(ctx, expr.span)

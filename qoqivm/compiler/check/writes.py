@@ -15,7 +15,8 @@ from qoqivm.compiler.syntax import nodes
 
 # What can run without being named. Each stands where the name of a function does.
 FUNCTION_VALUE = "(a function value)"
-OTHER_TASKS = "(other tasks)"
+WAIT = "(a wait)"  # after which nothing that can be assigned is trusted
+OTHER_TASKS = "(other tasks)"  # which run during a step, if the program starts any
 OPERATORS = "(operators)"
 
 # What can be assigned, besides a field by its name.
@@ -67,7 +68,7 @@ class Writes:
                 if in_lambda:
                     self.by_closures.add(target.text)
         elif isinstance(node, nodes.Wait | nodes.WaitMatch):
-            self.calls.add(OTHER_TASKS)
+            self.calls.add(WAIT)
         elif isinstance(node, nodes.Binary) and node.operator == "|>":
             self.calls.add(FUNCTION_VALUE)
         elif isinstance(node, nodes.Lambda) and not in_lambda:
@@ -150,14 +151,16 @@ class Writers:
             return True
         if place not in self._assigners:
             return False
-        reach = self._reach.get(place) or self._reach.setdefault(place, self._reaching(place))
+        if place not in self._reach:
+            self._reach[place] = self._reaching(place)
+        reach = self._reach[place]
         return any(
             call in reach or (FUNCTION_VALUE in reach and self._may_be_a_value(call))
             for call in calls
         )
 
     def _reaching(self, place: str) -> set[str]:
-        found = set(self._assigners[place])
+        found = {WAIT, *self._assigners[place]}
         if "task" in self._mentions:  # the only source of other tasks
             found.add(OTHER_TASKS)
         pending = list(found)
