@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
 from qoqivm import errors
-from qoqivm.engine import finding, inspecting, messaging, operating, starting
+from qoqivm.engine import deploying, finding, inspecting, messaging, operating, starting
 from qoqivm.engine.core import Core
 from qoqivm.engine.environment import Environment
 from qoqivm.engine.lifecycle import close_core, open_core
@@ -102,7 +102,7 @@ class Engine:
     @_verb
     async def deploy(self, path: str | Path, *, dry: bool = False) -> View:
         """Says how many instances move to it, and why the others stay. Raises CompileError."""
-        return await self.core.versions.deploy(*reader_for(path), dry)
+        return await deploying.deploy(self.core, *reader_for(path), dry)
 
     @_verb
     async def deploy_sources(
@@ -111,12 +111,12 @@ class Engine:
         """As `deploy`, given each file's text by its path from the entry file's folder."""
         if entry not in sources or name_problem(entry, ""):
             raise errors.Invalid(f"the entry file {entry!r:.80} is not among the sources")
-        return await self.core.versions.deploy(entry, sources.get, dry)
+        return await deploying.deploy(self.core, entry, sources.get, dry)
 
     @_verb
     async def versions(self) -> list[View]:
         """Newest first."""
-        return await self.core.versions.listing()
+        return await deploying.listing(self.core)
 
     @_verb
     async def program(self, version: str) -> Program:

@@ -35,6 +35,7 @@ log = logging.getLogger("qoqivm")
 _PAGE = 256  # messages read at a time
 _LONG_TURN_S = 0.02  # of processor time, after which what came before the turn is written
 _STORE_AWAY_S = 0.25
+_MOVE_TRIES = 3  # after which an instance that news keeps reaching runs on as it is
 
 
 class Reload(Exception):
@@ -75,6 +76,8 @@ class Holder:
         self.behind = False  # the store may have news
         self.taken_names: dict[str, str] = {}
         self.cancel_now = False  # it failed while ignoring its cancellation
+        self.moves_refused = 0  # in a row, because news came first
+        self.stopped_at: bytes | None = None  # its place, once it has stopped
         self.task = core.spawn(self._run(claim))
 
     def _echo(self, text: str) -> None:
@@ -147,6 +150,8 @@ class Holder:
         if row.status != "stopped":
             if self.probation.load(claim):
                 await self._go_on_probation(claim)
+            if newest := core.versions.newer(release, row.flow):
+                await self._move(claim, newest)
             instance = await self._revive(claim)
             instance.resumed, instance.taken_names = claim.resumed, self.taken_names
             instance.hear(claim.news)
@@ -157,6 +162,22 @@ class Holder:
         if self.unborn and self.unborn.birth.letter:
             await self.write(writes.keeping(self))
         return True
+
+    async def _move(self, claim: Claim, newest: Release) -> None:
+        """Bring the instance, and with it the claim, to the newest version if it can go there."""
+        from qoqivm.engine.moving import prepare_move
+
+        steps = self.steps
+        if self.unborn or steps.attempts or steps.closed or self.moves_refused >= _MOVE_TRIES:
+            return
+        if (write := await prepare_move(self, claim, newest)) is None:
+            return
+        self.moves_refused += 1
+        await self.write(write)
+        self.journal.note("moved", f"moved from version {self.release.id} to {newest.id}")
+        self.moves_refused, self.release, self.row.version = 0, newest, newest.id
+        claim.parts, claim.steps = [write.snapshot or b""], write.steps
+        steps.load(claim.steps)
 
     async def _revive(self, claim: Claim) -> Instance:
         release, row = self.release, self.row
@@ -193,6 +214,8 @@ class Holder:
             write = writes.decide(self)
             if write and await self.write(write):
                 return
+            if self.instance and self.instance.scheduler.staged:
+                raise Reload  # so that it is taken up, and moved, at the stage
             if not (self.alarm.rung or self.behind):
                 due_ms = writes.next_wake_ms(self)
                 await self.alarm.sleep(None if due_ms is None else (due_ms - now_ms()) / 1000)
@@ -217,6 +240,7 @@ class Holder:
         scheduler, steps = instance.scheduler, self.steps
         slice_s = self.core.environment.slice_s
         scheduler.begin_turn()
+        instance.machine.stages = self.core.versions.stages(self.release, self.row.flow)
         spent_s, slice_began_s = 0.0, None
         self._allow(instance, spent_s)
         while True:
@@ -258,7 +282,8 @@ class Holder:
             )
             instance.mailboxes[need.inbox].fill(page)
         elif type(need) is Lookup:
-            instance.learn(need, await store.find(need.names, need.results))
+            rows = await store.find(need.names, need.results)
+            instance.learn(need, self.core.versions.with_results_for(self.release, rows))
         else:
             instance.scheduler.horizon = store.now_ms()
             await self._read_news()
@@ -285,8 +310,11 @@ class Holder:
         if self.instance and self.instance.ignores_cancel and not self.cancel_now:
             self.cancel_now = True
             raise Reload from None
+        from qoqivm.engine.moving import place_at_stop
+
+        self.stopped_at = await place_at_stop(self, error) if self.instance else None
         write = writes.stopping(self, error)
-        self.instance = None
+        self.instance, write.place = None, self.stopped_at
         if not await self.write(write):
             raise Reload from None
 

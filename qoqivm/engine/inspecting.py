@@ -72,6 +72,7 @@ async def show(core: Core, name: str, width: int) -> View:
         view["blockedBy"] = [child for child in view["children"] if child["status"] == "stopped"]
     if claim.news.cancel and row.status not in ENDED:
         view["cancelling"] = claim.news.cancel.reason
+    view |= core.versions.outlook(row)
     view["next"] = _next_commands(view, instance)
     return view
 

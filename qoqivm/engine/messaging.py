@@ -50,7 +50,12 @@ async def release_of(core: Core, row: Row) -> Release:
 async def send(core: Core, name: str, inbox: str, message: object, key: str | None) -> str:
     while True:
         row = await find(core, name, results=False)
-        letter = letter_for(core, await release_of(core, row), row.flow, inbox, message, key)
+        try:
+            letter = letter_for(core, await release_of(core, row), row.flow, inbox, message, key)
+        except (errors.Invalid, errors.NotFound):
+            if await asyncio.shield(core.versions.move_now(row)):
+                continue
+            raise
         # Shielded, since a caller who gave up would leave the instance held and not run.
         sent = await asyncio.shield(_post(core, row, letter))
         if sent == "full":

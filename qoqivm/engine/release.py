@@ -93,9 +93,11 @@ class Release:
         except Failure as failure:
             raise errors.Invalid(f"{failure.message} (at {failure.at})") from None
 
-    def read(self, plain: object, type: Type, path: str = "") -> Value:
+    def read(self, plain: object, type: Type, path: str = "", skip_unknown: bool = False) -> Value:
         try:
-            return from_plain(plain, type, self.program, self._default, path=path)
+            return from_plain(
+                plain, type, self.program, self._default, path=path, skip_unknown=skip_unknown
+            )
         except Mismatch as error:
             raise errors.Invalid(str(error)) from None
 

@@ -1,27 +1,48 @@
-"""Deploys, and which version of a program runs what."""
+"""Which version of a program runs what, while there are several.
+
+With one version nothing here does any work, and the code that compares versions is not imported.
+"""
 
 from __future__ import annotations
 
 import asyncio
-import hashlib
-from collections import Counter
-from collections.abc import Callable
+from collections.abc import Collection, Mapping
+from functools import lru_cache
 from typing import TYPE_CHECKING
 
+from msgspec.structs import asdict, replace
+
 from qoqivm import errors
-from qoqivm.engine.release import Release, compile_sources
+from qoqivm.engine.release import Release
 from qoqivm.engine.views import View
-from qoqivm.vm import bytecode
-from qoqivm.vm.program import Program
+from qoqivm.persist.records import ENDED, Row
+from qoqivm.sched.move.place import Place
+from qoqivm.sched.scheduler import Halted
+from qoqivm.vm.failure import Failure
+from qoqivm.vm.json import Mismatch, to_plain
+from qoqivm.vm.snapshot import pack, unpack
 
 if TYPE_CHECKING:
     from qoqivm.engine.core import Core
+    from qoqivm.sched.move.upgrade import Upgrade
+
+_PAIRS_KEPT = 64
+_MOVE_PATIENCE_S = 1.0
 
 
 class Versions:
     def __init__(self, core: Core) -> None:
         self._core = core
-        self._same_steps: dict[tuple[str, str, str], bool] = {}
+        self.upgrade = lru_cache(_PAIRS_KEPT)(_upgrade)
+        self._lends_body = lru_cache(_PAIRS_KEPT**2)(
+            lambda own, other, step: self.upgrade(own, other).lends_body(step)
+        )
+
+    def newer(self, release: Release, flow: str) -> Release | None:
+        """The version that an instance would move to, if it is not on it."""
+        catalog = self._core.catalog
+        newest = catalog.newest.get(flow, release)
+        return None if newest is release or newest.id in catalog.lacking else newest
 
     def for_body(self, release: Release, flow: str, step: str) -> Release:
         """The newest version of an instance's program that has this step, with the same types."""
@@ -30,83 +51,93 @@ class Versions:
             return release
         for other in reversed(catalog.releases.values()):
             if other is release or (
-                flow in other.program.flows and self._same(release, other, step)
+                flow in other.program.flows and self._lends_body(release, other, step)
             ):
                 return other
         return release
 
-    def _same(self, own: Release, other: Release, step: str) -> bool:
-        from qoqivm.sched.move.shapes import same_step
+    def stages(self, release: Release, flow: str) -> Collection[str]:
+        """Those at which an instance should pause, to try to move."""
+        newest = self.newer(release, flow)
+        return self.upgrade(release, newest).shared_stages(flow) if newest else ()
 
-        key = (own.id, other.id, step)
-        if key not in self._same_steps:
-            theirs = other.program.steps.get(step)
-            has_body = theirs is not None and theirs.body is not None
-            self._same_steps[key] = has_body and same_step(own.program, other.program, step)
-        return self._same_steps[key]
+    def routes(self, own: Release, newest: Release, flow: str, place: Place) -> list[list[Release]]:
+        """The ways to the newest version that may work, in the order to try them.
 
-    async def deploy(self, entry: str, read: Callable[[str], str | None], dry: bool) -> View:
-        from qoqivm.compiler.render import to_json
+        At a stage, that is first through the migration of each version in between.
+        """
+        direct = self.upgrade(own, newest)
+        routes = [] if direct.verdict(flow, place) else [[newest]]
+        if routes and direct.after_migration(flow, place) is None:
+            return routes
+        releases = list(self._core.catalog.releases.values())
+        hops, last = [], own
+        for release in releases[releases.index(own) + 1 :] if own in releases else ():
+            between = release is not newest and flow in release.program.flows
+            if between and (after := self.upgrade(last, release).after_migration(flow, place)):
+                hops.append(release)
+                last, place = release, after
+        if hops and not self.upgrade(last, newest).verdict(flow, place):
+            return [[*hops, newest], *routes]
+        return routes
 
-        compiled = await asyncio.to_thread(compile_sources, entry, read)
-        report = await self.deploy_program(compiled.program, dry)
-        return report | {"warnings": [to_json(warning) for warning in compiled.warnings]}
+    def why_it_stays(
+        self, own: Release, newest: Release, flow: str, stored: bytes | None
+    ) -> View | None:
+        """One that has never slept has no place yet, and is judged as if it had not begun."""
+        place, upgrade = Place.decode(stored) if stored else Place(), self.upgrade(own, newest)
+        stay = upgrade.verdict(flow, place)
+        if stay is None or self.routes(own, newest, flow, place):
+            return None
+        why = asdict(stay)
+        for stage, there in upgrade.stages_ahead(flow, place):
+            if self.routes(own, newest, flow, there):
+                reason = f"{stay.reason}; it will move at stage '{stage}'"
+                return why | {"reason": reason, "stage": stage}
+        return why
 
-    async def deploy_program(self, program: Program, dry: bool = False) -> View:
-        core, data = self._core, bytecode.dump(program)
-        release = core.catalog.make(hashlib.sha256(data).hexdigest()[:12], program)
-        self._vet(release)
-        await core.catalog.refresh()
-        new = release.id not in core.catalog.releases
-        if not dry:
-            await core.store.deploy(release.id, program.entry, data)
-            await core.catalog.refresh()
-        report = {"version": release.id, "entry": program.entry, "new": new}
-        return report | {"flows": list(program.flows), "moves": 0, "stays": []}
+    def outlook(self, row: Row) -> View:
+        """For `show`: why an instance that is on an older version stays there."""
+        own = self._core.catalog.releases.get(row.version)
+        newest = own and row.status not in ENDED and self.newer(own, row.flow)
+        if not (own and newest):
+            return {}
+        why = self.why_it_stays(own, newest, row.flow, row.place)
+        return {"stays": why} if why else {"movesTo": newest.id}
 
-    def _vet(self, release: Release) -> None:
-        """Refuse now what would otherwise stop an instance later."""
-        from qoqivm.compiler.diagnostic import Code, CompileError, Diagnostic
-        from qoqivm.compiler.render import span_at
+    async def move_now(self, row: Row) -> bool:
+        """Wake a sleeper only to move it, as for a message that only the newest version takes."""
+        core = self._core
+        if row.status != "waiting" or row.key in core.holders or "movesTo" not in self.outlook(row):
+            return False
+        if claim := await core.store.claim(row.key):
+            core.take_up(claim)
+            await asyncio.wait([core.holders[row.key].task], timeout=_MOVE_PATIENCE_S)
+        now = (await core.store.find([row.name], results=False)).get(row.name)
+        return now is not None and now.version != row.version
 
-        program, queues = release.program, self._core.queues
-        unknown = [s for s in program.steps.values() if s.queue and s.queue not in queues]
-        if unknown:
-            raise CompileError(
-                [
-                    Diagnostic(
-                        Code.UNKNOWN_QUEUE,
-                        f"step '{step.name}' names the queue '{step.queue}', which is not here",
-                        span_at(step.file, program.sources[step.file], step.line, 1),
-                        notes=(f"the queues here: {', '.join(queues) or 'none'}",),
-                        suggestion=f"add [queues.{step.queue}] to qoqivm.toml, or pass its Queue",
-                    )
-                    for step in unknown
-                ]
-            )
-        problems = [
-            text for name in sorted(release.queues) for text in queues[name].problems(program)
+    def with_results_for(self, release: Release, rows: Mapping[str, Row]) -> Mapping[str, Row]:
+        """Rows whose results have this version's shapes, whichever version each ended on."""
+        foreign = [
+            row
+            for row in rows.values()
+            if row.version != release.id and row.result and row.flow in release.program.flows
         ]
-        if problems:
-            raise errors.Invalid("\n".join(problems))
-        _ = release.inboxes, release.within_ms
+        return {**rows, **{row.name: _with_result_for(release, row) for row in foreign}}
 
-    async def listing(self) -> list[View]:
-        catalog = self._core.catalog
-        await catalog.refresh()
-        counts = Counter[str]()
-        for version, _, _, count in await self._core.store.places():
-            counts[version] += count
-        return [
-            {
-                "version": version.id,
-                "entry": version.entry,
-                "deployedAt": version.deployed_ms,
-                "newest": release in catalog.current,
-                "flows": list(release.program.flows) if release else [],
-                "instances": counts[version.id],
-                "stays": [],
-            }
-            for version in reversed(catalog.versions)
-            for release in [catalog.releases.get(version.id)]
-        ]
+
+def _upgrade(old: Release, new: Release) -> Upgrade:
+    from qoqivm.sched.move.upgrade import Upgrade
+
+    return Upgrade(old.program, new.program)
+
+
+def _with_result_for(release: Release, row: Row) -> Row:
+    assert row.result
+    expected = release.program.flows[row.flow].result
+    try:
+        value = release.read(to_plain(unpack(row.result)), expected, "result", skip_unknown=True)
+    except (errors.Invalid, Mismatch) as error:
+        problem = f"'{row.name}' ended on version {row.version}, whose result does not fit: {error}"
+        raise Halted(Failure("cast", problem)) from None
+    return replace(row, result=pack(value))

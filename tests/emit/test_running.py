@@ -27,7 +27,8 @@ CASES = {
         "10 0 11 21 1 12 2 0",
     ),
     "a failure passes through defers": (
-        """let r = result.attempt(fn() -> Int { defer say(echo(1)); defer say(2); return 1 / echo(0); });
+        """let r = result.attempt(
+            fn() -> Int { defer say(echo(1)); defer say(2); return 1 / echo(0); });
         return if r.isErr() { 7 } else { 8 };""",
         "2 1 7",
     ),

@@ -129,10 +129,16 @@ class _Outliner:
         return self.typed(node, Kind.OPERATOR, label, parts)
 
     def record(self, node: t.MakeStruct | t.MakeVariant, name: str, fields: list[Field]) -> Node:
+        self.out.linker.types.see(node.type.decl)
         children, written = [], []
         for field, value in zip(fields, node.values, strict=True):
-            if isinstance(value, t.Call) and value.function is field.default:
-                children.append(self.typed(value, Kind.DEFAULT, value.function.name, ()))
+            # A value that was left out has no place of its own in the source.
+            if field.default is not None and value.span == node.span:
+                type = self.out.stored_type(field.type)
+                pc = self.out.positions.get(value)
+                children.append(
+                    Node(Kind.DEFAULT, field.default.name, value.span.line, [], type, pc)
+                )
             else:
                 children.append(self.expression(value))
                 written.append(field.name)

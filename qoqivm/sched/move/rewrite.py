@@ -37,13 +37,20 @@ class Plan(Struct):
 
 class Rewriter:
     def __init__(
-        self, old: Program, machine: Machine, plan: Plan, renamed: dict[str, str] | None = None
+        self,
+        old: Program,
+        machine: Machine,
+        plan: Plan,
+        *,
+        renamed: dict[str, str] | None = None,
+        capacities: dict[str, int] | None = None,
     ) -> None:
         """The machine is of the new version. It works out defaults, and runs the migration."""
         self.old, self.new = old, machine.image.program
         self.machine = machine
         self.plan = plan
         self.renamed = renamed
+        self.capacities = capacities or {}
         self._reshapings: dict[Shape, shapes.Reshaping | None] = {}
         self._made: dict[int, Value] = {}  # of the new version already, by id
         self._migrating: list[tuple[Frame, Migration, list[Value]]] = []
@@ -86,12 +93,9 @@ class Rewriter:
             record.shape, record.fields = change.shape, type(old)(fields)
 
     def _fill(self, field: Field) -> Value:
-        value = None
-        if field.default is not None:
-            value = self._fresh(self._call(self.new.functions[field.default], []))
-        if field.type.name != shapes.INBOX:
-            return value
-        return values.Struct(INBOX, [field.name, value.fields[1] if value else None])
+        if field.default is None or field.type.name == shapes.INBOX:
+            return values.Struct(INBOX, [field.name, self.capacities.get(field.name, 0)])
+        return self._fresh(self._call(self.new.functions[field.default], []))
 
     def _fresh(self, value: Value) -> Value:
         self._made |= {id(thing): thing for thing in holders([value], self._kept)}
@@ -140,7 +144,7 @@ class Rewriter:
         except SnapshotError as error:
             function = migration.function
             raise Stays(function.file, function.line, f"a type was renamed, but {error}") from None
-        Rewriter(self.old, self.machine, Plan(), renamed).rewrite([copy])
+        Rewriter(self.old, self.machine, Plan(), renamed=renamed).rewrite([copy])
         return self._fresh(copy)
 
     def _operand(self, source: frames.Operand, frame: Frame, slots: list[Value]) -> Value:

@@ -9,7 +9,7 @@ from itertools import pairwise
 
 from qoqivm.sched.move.stay import Stays
 from qoqivm.vm.outline import Kind, Node, decode
-from qoqivm.vm.program import Function, Program
+from qoqivm.vm.program import Function, Program, Step
 
 _CLOSURE_MARK = ".(closure "
 
@@ -135,6 +135,19 @@ class Code:
         if node.kind in (Kind.CALL, Kind.DEFAULT, Kind.FUNCTION, Kind.CLOSURE):
             return [self[node.label]]
         return [*self.implementations(node.label).values()] if node.kind is Kind.METHOD else []
+
+    def undos_noted_by(self, step: Step) -> set[str]:
+        """The steps that a step's body may hand to flow.undo."""
+        found, undos = [] if step.body is None else [self.at(step.body)], set()
+        seen = set(found)
+        for node in (node for routine in found for node in routine.nodes):  # `found` grows
+            if node.kind is Kind.NATIVE and node.label == "flow.undo":
+                undos.add(str(node.children[0].label))
+            body = self.program.steps[str(node.label)].body if node.kind is Kind.STEP else None
+            callees = self.callees(node) if body is None else [self.at(body)]
+            found += [callee for callee in callees if callee not in seen]
+            seen.update(callees)
+        return undos
 
     @cached_property
     def variants(self) -> set[str]:

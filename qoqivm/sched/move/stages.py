@@ -51,11 +51,19 @@ class Stage:
         return {name: self.run.locals[local].type for name, local in self.named.items()}
 
 
-def find_stage(code: Code, flow: str, name: object) -> Stage | None:
+def _nodes(code: Code, flow: str) -> dict[str, Node]:
     if flow not in code.program.flows:
-        return None
+        return {}
     sites = code.at(code.program.flows[flow].run).sites.values()
-    node = next((n for n in sites if n.kind is Kind.STAGE and n.label == name), None)
+    return {str(node.label): node for node in sites if node.kind is Kind.STAGE}
+
+
+def names(code: Code, flow: str) -> frozenset[str]:
+    return frozenset(_nodes(code, flow))
+
+
+def find_stage(code: Code, flow: str, name: object) -> Stage | None:
+    node = _nodes(code, flow).get(str(name))
     return None if node is None else Stage(code, flow, node)
 
 
@@ -148,7 +156,7 @@ def _parameters(function: Function) -> list[tuple[str, Type]]:
     return [(parameter.name, parameter.type) for parameter in function.parameters]
 
 
-def stages_ahead(run: Routine, pc: int) -> list[Node]:
+def ahead(run: Routine, pc: int) -> list[Node]:
     """The stages that a frame at this position has still to pass, nearest first."""
     here = run.sites.get(pc - 1)
     loops = [n for n in run.ancestors(here) if n.kind in (Kind.WHILE, Kind.FOR)] if here else []

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+
 from qoqivm.sched.move import shapes, stages
 from qoqivm.sched.move.comparison import Context
 from qoqivm.sched.move.conduct import Conducts
@@ -30,25 +32,32 @@ class Upgrade:
         self._counterparts = Counterparts(*self._codes)
         self._conducts = Conducts(self._codes[0]), Conducts(self._codes[1])
         self._plans: dict[tuple[str, Place], Plan | Stay] = {}
+        self._shared_stages: dict[str, frozenset[str]] = {}
 
     def verdict(self, flow: str, place: Place) -> Stay | None:
         """None if the instances of this flow that are at this place can move."""
         plan = self._plan(flow, place)
         return plan if isinstance(plan, Stay) else None
 
-    def migrates(self, flow: str, place: Place) -> bool:
+    def after_migration(self, flow: str, place: Place) -> Place | None:
+        """Roughly where a migration leaves an instance; None if it would run none."""
         plan = self._plan(flow, place)
-        return isinstance(plan, Plan) and plan.migration is not None
+        if isinstance(plan, Stay) or plan.migration is None:
+            return None
+        (frame,) = plan.frames.values()
+        return Place(((frame.function.index, frame.pc),), steps=place.steps)
 
-    def move(self, flow: str, place: Place, roots: Roots, machine: Machine) -> None:
-        """Rewrite freshly restored roots for the machine's version, which is the new one.
+    def move(
+        self, flow: str, place: Place, roots: Roots, machine: Machine, capacities: dict[str, int]
+    ) -> None:
+        """Rewrite restored roots for the new version, whose machine and inboxes are given.
 
         Raises Stays, and then the roots are spoilt.
         """
         plan = self._plan(flow, place)
         if isinstance(plan, Stay):
             raise Stays(plan.file, plan.line, plan.reason)
-        Rewriter(self.old, machine, plan).rewrite(roots.values())
+        Rewriter(self.old, machine, plan, capacities=capacities).rewrite(roots.values())
 
     def convert(self, value: Value, machine: Machine) -> Value:
         """The same for data kept outside the snapshot: fields, a message, a step's answer."""
@@ -58,15 +67,32 @@ class Upgrade:
     def changes_messages(self, flow: str) -> bool:
         return bool(shapes.reshapings(self._inboxes(flow), self.old, self.new))
 
-    def next_stage(self, flow: str, place: Place) -> str | None:
-        """A stage that lies ahead of this place, and that the new version has too."""
+    def changes_answers(self, step: str) -> bool:
+        return bool(shapes.reshapings([self.old.steps[step].result], self.old, self.new))
+
+    def lends_body(self, step: str) -> bool:
+        """Whether an instance of the old version can run this step's body from the new one."""
+        if not shapes.same_step(self.old, self.new, step) or self.new.steps[step].body is None:
+            return False
+        undos = self._codes[1].undos_noted_by(self.new.steps[step])
+        # The instance runs those undos itself, and must know that the step may note them.
+        return (not undos or self.old.steps[step].notes_undo) and all(
+            undo in self.old.steps and shapes.same_step(self.old, self.new, undo) for undo in undos
+        )
+
+    def shared_stages(self, flow: str) -> frozenset[str]:
+        if flow not in self._shared_stages:
+            old, new = (stages.names(code, flow) for code in self._codes)
+            self._shared_stages[flow] = old & new
+        return self._shared_stages[flow]
+
+    def stages_ahead(self, flow: str, place: Place) -> Iterator[tuple[str, Place]]:
+        """The stages that an instance has still to pass, and roughly its place at each."""
         index = self.old.flows[flow].run
-        run = self._codes[0].at(index)
         for pc in (pc for function, pc in place.frames if function == index):
-            for node in stages.stages_ahead(run, pc):
-                if stages.find_stage(self._codes[1], flow, node.label):
-                    return str(node.label)
-        return None
+            for node in stages.ahead(self._codes[0].at(index), pc):
+                if node.pc is not None and node.label in self.shared_stages(flow):
+                    yield str(node.label), Place(((index, node.pc + 1),))
 
     def _plan(self, flow: str, place: Place) -> Plan | Stay:
         if (flow, place) not in self._plans:
@@ -88,7 +114,7 @@ class Upgrade:
             plan = Plan({frame: planner.frame(*frame) for frame in place.frames})
             planner.follow_needs()
         for name in place.steps:
-            self._check_step(name)
+            self.check_step(name)
         for index in place.closures:
             try:
                 plan.closures[index] = planner.closure(index)
@@ -136,8 +162,8 @@ class Upgrade:
     def _inboxes(self, flow: str) -> list[Type]:
         return [f.type for f in self.old.types[flow].fields if f.type.name == shapes.INBOX]
 
-    def _check_step(self, name: str) -> None:
-        """Of a step that is under way, or is noted as an undo."""
+    def check_step(self, name: str) -> None:
+        """Raises Stays unless a step that is under way, or is noted as an undo, still fits."""
         old, new = self.old.steps[name], self.new.steps.get(name)
         if new is None:
             raise Stays(old.file, old.line, f"it may yet run step '{name}', which is gone")
