@@ -162,6 +162,11 @@ def test_errors_stop_at_a_number_that_can_be_read():
     assert len(errors("fn f() {\n" + "let = 1;\n" * 1000 + "}")) == MAX_ERRORS
 
 
+@pytest.mark.parametrize("body", ["a = 1 let b = 2;", "a a {}", "f(a < b, c) c;"])
+def test_a_line_full_of_mistakes_gives_one_error(body):
+    assert len(errors(f"fn f() {{ {body * 5000} }}")) == 1
+
+
 def test_a_file_may_be_as_large_as_the_limit_and_no_larger():
     assert errors("//" + "é" * (MAX_SOURCE_BYTES // 2 - 1)) == []
     (error,) = errors("// " + "é" * (MAX_SOURCE_BYTES // 2 - 1))

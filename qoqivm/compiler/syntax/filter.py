@@ -11,12 +11,12 @@ from typing import Any
 
 from qoqivm.compiler.source import Source, Span
 from qoqivm.compiler.syntax.nodes import Name
-from qoqivm.compiler.syntax.problems import MAX_NESTING
 from qoqivm.compiler.syntax.scanner import FIRM, LIBRARY_ONLY, SOFT
 from qoqivm.compiler.syntax.tokens import Token
 
 NAMES = SOFT | LIBRARY_ONLY | {"NAME"}
 _IN_TYPES = NAMES | {"fn", "->", ",", ".", "?", "??"}
+_OPENERS = {")": ["("], "]": ["["], ">": ["<"], ">>": ["<", "<"]}
 _ENDS_OPERAND = frozenset((";", ",", ")", "]", "}", "FILLED", "."))
 
 
@@ -28,6 +28,7 @@ class Filter:
         self.tokens = tokens
         self.parser = parser
         self.index = 0
+        self.after_types: dict[int, str | None] = {}  # By the index of a `<`.
 
     def read(self, indexes: Iterable[int]) -> Iterator[Token]:
         tokens = self.tokens
@@ -147,20 +148,30 @@ def _less_than(feed: Filter, token: Token) -> Reading:
 
 def _after_types(feed: Filter) -> str | None:
     """What follows the `>` that closes this `<`, if there are only types between them."""
-    depth = brackets = 0
-    for index in range(feed.index, len(feed.tokens)):
-        kind = feed.tokens[index].type
-        if kind in ("<", ">", ">>"):
-            depth += 1 if kind == "<" else -len(kind)
-        elif kind in ("(", "[", ")", "]"):
-            brackets += 1 if kind in ("(", "[") else -1
+    if feed.index not in feed.after_types:
+        _pair_angles(feed)
+    return feed.after_types[feed.index]
+
+
+def _pair_angles(feed: Filter) -> None:
+    """Settle this `<` and each one met on the way, so that no token is passed over twice."""
+    tokens = feed.tokens
+    opened: list[int] = []
+    for index in range(feed.index, len(tokens)):
+        kind = tokens[index].type
+        if kind in ("<", "(", "["):
+            opened.append(index)
+            feed.after_types[index] = None
+        elif kind in _OPENERS:
+            closed = opened[-len(kind) :]
+            if [tokens[at].type for at in closed] != _OPENERS[kind]:
+                return
+            del opened[-len(kind) :]
+            feed.after_types[closed[0]] = tokens[index + 1].type
         elif kind not in _IN_TYPES:
-            return None
-        if depth == 0 and brackets == 0:
-            return feed.tokens[index + 1].type
-        if not 0 < depth <= MAX_NESTING or brackets < 0:
-            break
-    return None
+            return
+        if not opened:
+            return
 
 
 def _run_together(feed: Filter, token: Token) -> Iterator[Token]:

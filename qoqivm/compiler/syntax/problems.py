@@ -23,6 +23,7 @@ class Problems:
     def __init__(self, source: Source) -> None:
         self.source = source
         self._by_line: dict[int, Diagnostic] = {}
+        self._met = 0
 
     def __bool__(self) -> bool:
         return bool(self._by_line)
@@ -37,7 +38,12 @@ class Problems:
     ) -> None:
         notes = (note,) if note else ()
         self._by_line.setdefault(span.line, Diagnostic(code, message, span, notes, suggestion))
-        if len(self._by_line) >= MAX_ERRORS:
+        self.count()
+
+    def count(self) -> None:
+        """Note that one more mistake was met, whether or not it is worth showing."""
+        self._met += 1
+        if len(self._by_line) >= MAX_ERRORS or self._met >= 4 * MAX_ERRORS:
             raise GiveUp
 
     def past_limit(self, message: str, span: Span, suggestion: str) -> NoReturn:

@@ -37,7 +37,9 @@ def recover(feed: Filter, problems: Problems, refusal: Refusal | None, began: in
     """Report the error that stopped a run that `began` at some index; give the runs to make."""
     enclosing = _enclosing(feed)
     site = Site(feed, enclosing[-1].kind)
-    _report(site, problems, refusal)
+    # Only the first run, which begins at 0, can find the braces uneven: it is then the last.
+    kinds = [token.type for token in feed.tokens] if began == 0 else []
+    _report(site, problems, refusal, kinds.count("{") - kinds.count("}"))
     runs: list[Run] = []
     index = feed.index
     for each in reversed(enclosing):
@@ -68,17 +70,17 @@ def _enclosing(feed: Filter) -> list[_List]:
     return lists
 
 
-def _report(site: Site, problems: Problems, refusal: Refusal | None) -> None:
-    tokens = site.tokens
-    unclosed = any(token.type == "{" and not token.partner for token in tokens[: site.index])
+def _report(site: Site, problems: Problems, refusal: Refusal | None, surplus: int) -> None:
     if refusal:
         problems.add(*refusal.report)
-    elif unclosed and site.token.type != "BAD" and site.is_past_its_block():
+    elif site.token.type == "BAD":
+        problems.count()
+    elif surplus > 0 and site.is_past_its_block():
         _report_unclosed(site, problems)
-    elif site.token.type != "BAD":
+    else:
         problems.add(*explain(site))
     # With a brace missing, nobody can say which list the rest of the file belongs to.
-    if sum((token.type == "{") - (token.type == "}") for token in tokens):
+    if surplus:
         raise GiveUp
 
 
@@ -96,7 +98,6 @@ def _report_unclosed(site: Site, problems: Problems) -> None:
             suspects.pop()
     span = site.span(suspects[-1] if suspects else site.index)
     problems.add(Code.UNBALANCED_BRACKET, "this '{' is never closed", span, "add a '}' at its end")
-    raise GiveUp
 
 
 def _skip_item(site: Site, kind: str, rest: range, began: int, runs: list[Run]) -> int:
@@ -133,8 +134,10 @@ def _starts_item(site: Site, kind: str, index: int) -> bool:
 
 def _is_body(site: Site, brace: int) -> bool:
     """Whether a brace ends a line that starts as a function or a statement with a body does."""
+    if not site.leads(brace + 1):
+        return False
     first = site.line_start(brace)
     words = {site.text(index) for index in range(first, brace)}
     is_header = site.text(first + (site.text(first) == "}")) in _HEADERS
     holds_other = words & {"struct", "enum", "trait", "match", "impl", "class"}
-    return is_header and not holds_other and site.leads(brace + 1)
+    return is_header and not holds_other
