@@ -22,6 +22,7 @@ from qoqivm.stdlib.registry import native
 from qoqivm.vm.compare import compare, equal
 from qoqivm.vm.machine import Machine
 from qoqivm.vm.runtime import in_bounds, key_copy
+from qoqivm.vm.snapshot.changes import LAST_TURN
 from qoqivm.vm.values import DATE, DURATION, Map, Struct, Value
 
 native("arrays.len")(len)
@@ -46,9 +47,10 @@ def pop(machine: Machine, items: list[Value]) -> Value:
     return items.pop()
 
 
-@native("arrays.removeAt", mutates=True)
-def remove_at(items: list[Value], index: int) -> Value:
-    return items.pop(in_bounds(items, index))
+@native("arrays.removeAt", takes_machine=True)
+def remove_at(machine: Machine, items: list[Value], index: int) -> Value:
+    touch(machine, items, (min(len(machine.touched or ()), LAST_TURN), in_bounds(items, index)))
+    return items.pop(index)
 
 
 @native("arrays.insertAt", takes_machine=True, mutates=True)

@@ -17,6 +17,8 @@ from qoqivm.vm.values import Value
 F = TypeVar("F", bound=Callable[..., Value])
 
 NATIVES: dict[str, Native] = {}
+# Trials run a whole engine, so their natives live above it and register themselves here.
+_ELSEWHERE = {"trial": "qoqivm.testing.natives"}
 
 
 def native(
@@ -37,6 +39,8 @@ def find_native(name: str) -> Native:
     """The native of this name, whose module is imported only now. Raises KeyError."""
     if name not in NATIVES:
         prefix = name.partition(".")[0]
-        if prefix.isidentifier() and find_spec(f"qoqivm.stdlib.{prefix}"):
+        if prefix in _ELSEWHERE:
+            import_module(_ELSEWHERE[prefix])
+        elif prefix.isidentifier() and find_spec(f"qoqivm.stdlib.{prefix}"):
             import_module(f"qoqivm.stdlib.{prefix}")
     return NATIVES[name]

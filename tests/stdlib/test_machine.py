@@ -108,15 +108,18 @@ def test_printing_and_logging_go_to_the_host():
         let items = [1];
         log.info("paid", {"cents": 5, "to": "bo", "items": items});
         items.push(2);
-        log.debug("d"); log.warn("w"); log.error("e");
-    }""")
+        let counts = {"n": 1};
+        log.debug("d"); log.warn("w", counts); log.error("e", Late { days: 2 }); log.info("i", 7);
+    }
+    struct Late { days: Int; }""")
     call(machine, "f")
     assert "".join(machine.host.written) == "a 1\n[2] b null\n"
     assert machine.host.logged == [
         ("info", "paid", {"cents": 5, "to": "bo", "items": "[1]"}),
         ("debug", "d", {}),
-        ("warn", "w", {}),
-        ("error", "e", {}),
+        ("warn", "w", {"n": 1}),
+        ("error", "e", {"days": 2}),
+        ("info", "i", {"value": 7}),
     ]
 
 

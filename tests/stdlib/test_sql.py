@@ -106,6 +106,15 @@ def test_a_cancelled_task_leaves_no_transaction_open(store_location):
     assert answer == [0, 1, 2, 3]
 
 
+def test_a_server_elsewhere_needs_tls_unless_the_url_says_otherwise(postgres_url):
+    opening = qoqivm.compile("fn f(at: String) -> sql.Error? { return sql.open(at).reason(); }")
+    # The same server, which has no TLS, under a spelling that is not known to be this machine.
+    elsewhere = postgres_url.replace("127.0.0.1", "127.1")
+    assert "rejected SSL" in opening.call("f", elsewhere)["message"]
+    assert "sslmode" in opening.call("f", elsewhere + "?application_name=a")["message"]
+    assert opening.call("f", elsewhere + "?sslmode=disable") is None
+
+
 def test_a_blob_is_read_as_hex():
     body = """return db.one("SELECT x'00ff' AS b")!!.text("b");"""
     assert program(body).call("f", ":memory:") == "00ff"
