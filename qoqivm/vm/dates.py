@@ -8,6 +8,7 @@ this machine's zone, and what is finer than a millisecond is dropped.
 from __future__ import annotations
 
 import re
+from contextlib import suppress
 from datetime import UTC, date, datetime, time, timedelta, timezone, tzinfo
 
 MILLISECOND = timedelta(milliseconds=1)
@@ -41,10 +42,11 @@ def find_zone(zone: str) -> tzinfo:
         return timezone(time.fromisoformat(f"00:00{zone}").utcoffset() or timedelta())
     from zoneinfo import ZoneInfo
 
-    try:
-        return ZoneInfo(zone)
-    except (KeyError, ValueError, OSError, TypeError, RecursionError):
-        raise ValueError(f'{zone[:60]!r} is not a time zone, as "Europe/Paris" is') from None
+    # ZoneInfo takes the name for a path, and then for a module: let it see only likely ones.
+    if re.fullmatch(r"([A-Za-z][\w+-]{0,40}/){0,2}[A-Za-z][\w+-]{0,40}", zone, re.ASCII):
+        with suppress(KeyError, ValueError, OSError):
+            return ZoneInfo(zone)
+    raise ValueError(f'{zone[:60]!r} is not a time zone, as "Europe/Paris" is')
 
 
 def to_datetime(moment: int, zone: str) -> datetime:

@@ -4,6 +4,7 @@ import math
 
 from qoqivm.vm.compare import freeze
 from qoqivm.vm.fiber import Frame
+from qoqivm.vm.snapshot.changes import LAST_TURN
 from qoqivm.vm.types import Case, Declaration, Field
 from qoqivm.vm.values import Cell, Closure, Map, Set, Struct, Variant, shape
 from tests.codec.programs import INT, function, program
@@ -166,7 +167,7 @@ class Mutator:
             items.insert(index, self.value())
         else:
             index = 0 if how == "shift" else index
-            self.touch(items, (len(self.touched or ()), index))
+            self.touch(items, (min(len(self.touched or ()), LAST_TURN), index))
             del items[index]
 
     def change_entries(self, holder):

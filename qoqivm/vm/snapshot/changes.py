@@ -20,10 +20,12 @@ from qoqivm.vm.values import Set, Value
 Splice = tuple[int, int, Sequence[Value]]
 
 PUSHED = -1  # the key under which an array is touched when it only grew at its end
+# A removal's key is (turn, index), its turn being `len(touched)`. Turns stop counting here, so that
+# a long computation leaves few notes; from then on the order is lost, and the array is scanned.
+LAST_TURN = 256
 
 _SCATTERED_SHARE = 8  # past one item in this many, a splice for each costs more than it saves
 _SHIFTS_TRIED = 4
-_REMOVALS_REPLAYED = 64  # each moves the whole copy; more than this cost as much as a scan
 
 
 class StoredArray:
@@ -38,7 +40,7 @@ class StoredArray:
         removals = sorted(note for note in touched or () if type(note) is tuple)
         indexes = [note for note in touched or () if type(note) is int and note != PUSHED]
         # A removal moves the items after it, so an index noted beside one may mean any of them.
-        if touched is None or (removals and indexes) or len(removals) > _REMOVALS_REPLAYED:
+        if touched is None or (removals and (indexes or removals[-1][0] >= LAST_TURN)):
             return self._edit(None)
         removed: list[Splice] = []
         for _, index in removals:

@@ -42,7 +42,7 @@ class Saver:
     While `touched` is not None, whoever changes an object must note it there before the next
     save: `touched[id(thing)] = thing`, or `touched[id(thing), key] = thing` if only the item at
     that index or (frozen) key was set, added or popped. For an array, the key of a push is -1,
-    and that of a removal which moves later items down is `(len(touched), index)`.
+    and that of a removal which moves later items down is `(min(len(touched), LAST_TURN), index)`.
     """
 
     __slots__ = (

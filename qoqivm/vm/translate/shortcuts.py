@@ -2,7 +2,8 @@
 
 A shortcut gives just what the real thing gives, or else raises before it has changed anything, and
 so leaves the instruction to the interpreter. It leaves only failures and rarities: a way out costs
-as much as a hundred instructions. {key} is the frozen form of {b}, and {copy} the key to keep.
+as much as a hundred instructions. {key} is the frozen form of {b}, {copy} the key to keep, and
+{native} a call of the native itself, which must change nothing.
 """
 
 from __future__ import annotations
@@ -10,6 +11,7 @@ from __future__ import annotations
 from msgspec import Struct
 
 from qoqivm.vm import opcodes as op
+from qoqivm.vm.snapshot.changes import LAST_TURN
 from qoqivm.vm.translate.state import ANY_INT, Span
 
 LENGTH: Span = (0, 2**48)  # no memory holds more
@@ -30,6 +32,7 @@ class Shortcut(Struct, frozen=True):
     text: bool = False  # the result is a String
 
 
+_TOO_MANY = "len({a}) >= ARRAY_ITEMS"
 _LEN = Shortcut("len({a})", span=LENGTH)
 
 # By an opcode's name, or a native's.
@@ -52,7 +55,7 @@ SHORTCUTS: dict[str, Shortcut] = {
     "arrays.push": Shortcut(
         "None",
         does="{a}.append({b})",
-        unless="len({a}) >= ARRAY_ITEMS",
+        unless=_TOO_MANY,
         changes=True,
         touch=op.touching("{a}", "-1"),
     ),
@@ -64,8 +67,9 @@ SHORTCUTS: dict[str, Shortcut] = {
         "{a}.pop({b}) if {b} or len({a}) < LONG_QUEUE else begin_queueing()",
         indexes="b",
         changes=True,
-        touch=op.touching("{a}"),
+        touch=op.touching("{a}", f"(min(len(m.touched), {LAST_TURN}), {{b}})"),
     ),
+    "arrays.reversed": Shortcut("{a}[::-1]"),
     "dict.len": _LEN,
     "dict.has": Shortcut("{b} in {a}"),
     "dict.getOr": Shortcut("{a}.get({b}, {c})"),
@@ -84,6 +88,22 @@ SHORTCUTS: dict[str, Shortcut] = {
     "string.contains": Shortcut("{b} in {a}"),
     "string.startsWith": Shortcut("{a}.startswith({b})"),
     "string.endsWith": Shortcut("{a}.endswith({b})"),
+    "string.isDigits": Shortcut("{a}.isascii() and {a}.isdigit()"),
+    "string.indexOf": Shortcut("None if (at := {a}.find({b}, {c})) < 0 else at", indexes="c"),
+    "string.split": Shortcut("{a}.split({b}) if {b} else list({a})", unless=_TOO_MANY),
+    "string.words": Shortcut("{a}.split()", unless=_TOO_MANY),
+    "string.replace": Shortcut(
+        "{a}.replace({b}, {c})", unless="(len({a}) + 1) * (len({c}) + 1) > TEXT_LENGTH", text=True
+    ),
+    "string.padLeft": Shortcut(
+        "{a}.rjust({b}, {c}) if len({c}) == 1 and 0 <= {b} <= TEXT_LENGTH else {native}",
+        raises=True,
+        text=True,
+    ),
+    "string.parseInt": Shortcut(
+        "int({a}) if {b} == 10 and len({a}) < 19 and {a}.isascii() and {a}.isdigit() else {native}",
+        raises=True,
+    ),
     "string.trim": Shortcut("{a}.strip()", text=True),
     "string.upper": Shortcut("{a}.upper()", overflows="len({r}) > TEXT_LENGTH", text=True),
     "string.lower": Shortcut("{a}.lower()", overflows="len({r}) > TEXT_LENGTH", text=True),
