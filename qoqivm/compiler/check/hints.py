@@ -26,6 +26,7 @@ _NAMES = {
     "Promise asyncio": "start a task with 'task.start(f)', and wait for several with 'task.all'",
     "fetch requests": "write 'http.get(url)', inside a step",
     "assert": "write 'if !condition { panic(\"why\"); }', or 'test.isTrue(condition)' in a test",
+    "wait": "'wait' must be followed by a name, not by a bracket: write 'wait job'",
     "pass": "leave the block empty",
 }
 

@@ -64,21 +64,30 @@ def recognize(site: Site) -> Habit | None:
 
 def _foreign_word(site: Site) -> Habit | None:
     index = site.index
-    places = [(index, _INFIXES), (index - 1, _PREFIXES)]
+    places = [(index, _INFIXES)]
     if not site.lacks_semicolon():
-        places.append((site.first, _OPENERS))
+        places += [(index - 1, _PREFIXES), (site.first, _OPENERS)]
     for at, table in places:
         word = site.text(at)
-        is_name = site.text(at + 1) in ("=", ".") or (
-            site.inside == "fields" and site.text(at + 1) == ":"
-        )
-        if word in table and not is_name and not (word == "var" and site.inside == "module"):
+        if word in table and (table is _INFIXES or _is_used_as_keyword(site, at)):
             return f"'{word}' is not part of this language", table[word], at
     if site.word() == "=>":
         is_case = site.inside.endswith("cases") and site.accepts(":")
         suggestion = "write ':' after a case" if is_case else "write '->', as in: x -> x + 1"
         return "'=>' is not part of this language", suggestion, index
     return None
+
+
+def _is_used_as_keyword(site: Site, at: int) -> bool:
+    """A program may well have a function called `record`, or a variable called `type`."""
+    following = site.text(at + 1)
+    if following == "(":
+        return site.text(site.feed.after(at + 1)) in ("{", ":")
+    if following == ":":
+        return site.inside == "block"
+    if site.text(at) == "var" and site.inside == "module":
+        return False  # 'let' would be wrong there too.
+    return following[:1].isalnum() or following[:1] in ("{", '"', "_")
 
 
 def _in_declaration(site: Site) -> Habit | None:
@@ -90,11 +99,7 @@ def _in_declaration(site: Site) -> Habit | None:
         return "a function cannot be variadic", "take an array, as in 'items: [Int]'", index
     if word == "|" and after_type:
         if site.word(1) in ("null", "None", "undefined"):
-            return (
-                "there are no union types",
-                f"write '{last}?' for a value that may be null",
-                index,
-            )
+            return "there are no union types", f"for an optional, write '{last}?'", index
         return "there are no union types", "declare an enum with a variant for each", index
     if word == "[" and after_type:
         suggestion = "write [T] for an array, and Name<T> for type arguments"
