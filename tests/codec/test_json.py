@@ -96,6 +96,7 @@ def test_round_trips(type, texts):
     ("type", "text", "written"),
     [
         (INT, "3.0", "3"),
+        (INT, "123456789012e7", "1234567890120000000"),
         (INT, "1e18", "1000000000000000000"),
         (INT, "9007199254740993.0", "9007199254740993"),
         (INT, "\ufeff 1\r\n", "1"),
@@ -202,6 +203,7 @@ PARIS_NOON = datetime(2031, 7, 1, 12, tzinfo=ZoneInfo("Europe/Paris"))
         (FLOAT, math.inf, "+Inf"),
         (FLOAT, Decimal("12.5"), 12.5),
         (STRING, enum.StrEnum("Colour", ["red"]).red, "red"),
+        (FIGURE, enum.Enum("Figure", {"BLANK": "NotDrawn"}).BLANK, "NotDrawn"),
         (DURATION, timedelta(minutes=90), "1h30m"),
         (DATE, PARIS_NOON, "2031-07-01T12:00:00+02:00"),
         (DATE, datetime(2031, 7, 1, 12, 0, 0, 1999, UTC), "2031-07-01T12:00:00.001Z"),
@@ -231,6 +233,9 @@ def holding_itself():
         (of("Any"), holding_itself(), "holds itself"),
         (of("Any"), [b"x"], r"\[0\]: expected data that JSON can hold, got a Python bytes"),
         (of("Dict", INT), {"\ud800": 1}, "surrogate"),
+        (DATE, datetime.max.replace(tzinfo=ZoneInfo("America/Lima")), "outside the years"),
+        (FLOAT, Decimal("sNaN"), "got sNaN"),
+        (of("Array", INT), [10**5000], "a number of 16610 bits"),
     ],
 )
 def test_python_values_that_are_not_data(type, given, message):

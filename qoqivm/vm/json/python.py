@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import math
+import sys
 from collections.abc import Mapping, Sequence, Set
 from datetime import date, timedelta
 from decimal import Decimal
@@ -31,7 +32,8 @@ def outermost(thing: Any) -> Any:
         return thing
     match thing:
         case Enum():
-            return outermost(thing.value) if isinstance(thing, str | int) else thing.name
+            has_plain_value = isinstance(thing, int) or isinstance(thing.value, str)
+            return outermost(thing.value) if has_plain_value else thing.name
         case str():
             return str.__str__(thing)
         case int():
@@ -41,7 +43,7 @@ def outermost(thing: Any) -> Any:
         case timedelta():
             return format_duration(round(thing / MILLISECOND))
         case date():
-            return format_date(*from_datetime(thing))
+            return spell_date(*from_datetime(thing))
         case Mapping():
             return dict(thing)
         case Sequence() | Set() if not isinstance(thing, bytes | bytearray | memoryview):
@@ -71,6 +73,13 @@ def spell_float(number: float) -> float | str:
     return "NaN" if math.isnan(number) else "+Inf" if number > 0 else "-Inf"
 
 
+def spell_date(moment: int, zone: str) -> str:
+    try:
+        return format_date(moment, zone)
+    except ValueError as error:
+        raise Mismatch(str(error)) from None
+
+
 def check_text(text: str) -> str:
     if not text.isascii():
         try:
@@ -85,9 +94,11 @@ def _convert(thing: object, depth: int) -> Any:
     kind = type(plain)
     if kind is str:
         return check_text(plain)
-    if kind is float or (kind is Decimal and not plain.is_finite()):
-        return spell_float(float(plain))
-    if kind not in _PLAIN:
+    if kind is float:
+        return spell_float(plain)
+    if kind is int and plain.bit_length() > sys.float_info.max_exp:
+        raise expected("an Int or a Float", plain)
+    if kind not in _PLAIN or (kind is Decimal and not plain.is_finite()):
         raise expected("data that JSON can hold", plain)
     if kind is not list and kind is not dict:
         return plain

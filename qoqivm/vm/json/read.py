@@ -190,7 +190,7 @@ class _Choice:
         if isinstance(given, Enum):
             if isinstance(given.value, str) and given.value in self.variants:
                 return given.value
-            spelled = given.name.replace("_", "").lower()
+            spelled = str(given.name).replace("_", "").lower()
             return next((name for name in self.variants if name.lower() == spelled), given.name)
         name, fields = type(given).__name__, fields_of(given)
         if fields is None or name not in self.variants:

@@ -11,7 +11,7 @@ from typing import Any
 from qoqivm.vm.dates import from_datetime, parse_date
 from qoqivm.vm.durations import parse_duration
 from qoqivm.vm.json.mismatch import Mismatch, expected
-from qoqivm.vm.json.python import check_text, outermost
+from qoqivm.vm.json.python import check_text, outermost, spell_date
 from qoqivm.vm.values import DATE, DURATION, INT_MAX, INT_MIN, Struct
 
 _SPELLED_FLOATS = {"NaN": math.nan, "+Inf": math.inf, "-Inf": -math.inf}
@@ -81,7 +81,9 @@ def read_duration(plain: Any, *_: object) -> Struct:
 
 def read_date(plain: Any, *_: object) -> Struct:
     if isinstance(plain, date):
-        return Struct(DATE, list(from_datetime(plain)))
+        moment, zone = from_datetime(plain)
+        spell_date(moment, zone)  # so that whatever is let in can be written out again
+        return Struct(DATE, [moment, zone])
     if not isinstance(plain, str):
         raise expected('a Date such as "2031-03-14T09:30:00Z"', plain)
     try:

@@ -17,6 +17,7 @@ import msgspec
 from qoqivm.vm.json.mismatch import Mismatch
 from qoqivm.vm.limits import JSON_DEPTH
 
+_EXACT_DIGITS = 15  # a float gives back any number of this many
 _NOT_UNICODE = "the text is not valid Unicode: it holds half of a surrogate pair"
 _ESCAPES = rb"(?i)\\ud[89ab]..\\ud[c-f]..|(\\ud[89a-f])|\\."
 
@@ -46,9 +47,9 @@ def _read_float(text: str) -> float | Decimal:
     number = float(text)
     if math.isinf(number) or (number == 0 and re.match(r"[-0.]*[1-9]", text)):
         raise ValueError(f"the number {text[:40]} is outside the range of a Float")
-    if number and number.is_integer() and Decimal(text) != Decimal(repr(number)):
-        return Decimal(text)
-    return number
+    if len(text) <= _EXACT_DIGITS or not number or not number.is_integer():
+        return number
+    return number if Decimal(text) == Decimal(repr(number)) else Decimal(text)
 
 
 def _explain(error: msgspec.DecodeError, data: bytes) -> str:

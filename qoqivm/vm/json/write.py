@@ -9,11 +9,10 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import Any
 
-from qoqivm.vm.dates import format_date
 from qoqivm.vm.durations import format_duration
 from qoqivm.vm.json.containers import JSON
 from qoqivm.vm.json.mismatch import Mismatch, too_deep
-from qoqivm.vm.json.python import spell_float
+from qoqivm.vm.json.python import spell_date, spell_float
 from qoqivm.vm.json.read import INBOX
 from qoqivm.vm.limits import JSON_DEPTH, MIB
 from qoqivm.vm.outcomes import Err, Ok
@@ -70,7 +69,7 @@ class _Writer:
             if value.shape is DURATION:
                 return format_duration(*value.fields)
             if value.shape is DATE:
-                return _date(value)
+                return spell_date(*value.fields)
             return self._object(_named_fields(value), depth)
         if kind is Variant:
             return self._variant(value, depth) if value.fields else value.shape.variant
@@ -126,10 +125,3 @@ def _named_fields(value: Struct | Variant) -> list[tuple[str, Value]]:
         for name, item in zip(value.shape.fields, value.fields, strict=True)
         if type(item) is not Struct or item.shape.type_name != INBOX
     ]
-
-
-def _date(value: Struct) -> str:
-    try:
-        return format_date(*value.fields)
-    except ValueError as error:
-        raise Mismatch(str(error)) from None
