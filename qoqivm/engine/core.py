@@ -20,6 +20,7 @@ from qoqivm.engine.holder import Holder
 from qoqivm.engine.outing import Surroundings
 from qoqivm.engine.pump import Pump
 from qoqivm.engine.release import Release
+from qoqivm.engine.schedules import Schedules
 from qoqivm.engine.versions import Versions
 from qoqivm.persist.records import SETTLED, Claim, Row, StepRow, Write
 from qoqivm.persist.store import Store, StoreError
@@ -58,6 +59,7 @@ class Core:
         self.versions = Versions(self)
         self.changes = Changes()
         self.pump = Pump(self)
+        self.schedules = Schedules(self)
         self.stats = Stats()
         self.holders: dict[int, Holder] = {}  # by key
         self.held_names: dict[str, Holder] = {}

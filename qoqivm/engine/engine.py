@@ -9,6 +9,7 @@ from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
 from qoqivm import errors
 from qoqivm.engine import deploying, finding, inspecting, messaging, operating, starting
+from qoqivm.engine.calendar import Plan
 from qoqivm.engine.core import Core
 from qoqivm.engine.environment import Environment
 from qoqivm.engine.lifecycle import close_core, open_core
@@ -261,6 +262,45 @@ class Engine:
     async def answer_attempt(self, key: str, attempt: int, token: str, value: object) -> None:
         """An application's later answer. Raises Forbidden, TooLate or WrongAnswer."""
         await operating.answer_attempt(self.core, key, attempt, token, value)
+
+    # Schedules.
+
+    @_verb
+    async def add_schedule(
+        self,
+        id: str,
+        flow: str,
+        *,
+        cron: str,
+        zone: str = "UTC",
+        fields: object = None,
+        overlap: bool = False,
+        catch_up: bool = False,
+    ) -> View:
+        """Start `ID:<instant>` at each instant, in the place of any schedule with this id.
+
+        `overlap` starts one even while the last is alive. `catch_up` starts every instant that an
+        outage missed, not only the latest.
+        """
+        plan = Plan(flow, cron, zone, fields, overlap, catch_up)
+        return await self.core.schedules.add(id, plan)
+
+    @_verb
+    async def schedules(self) -> list[View]:
+        return await self.core.schedules.listing()
+
+    @_verb
+    async def pause_schedule(self, id: str) -> View:
+        return await self.core.schedules.set_paused(id, True)
+
+    @_verb
+    async def resume_schedule(self, id: str) -> View:
+        """From now on: the instants of the pause are not started."""
+        return await self.core.schedules.set_paused(id, False)
+
+    @_verb
+    async def remove_schedule(self, id: str) -> None:
+        await self.core.schedules.remove(id)
 
     # Watching the engine itself.
 

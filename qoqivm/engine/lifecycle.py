@@ -23,6 +23,7 @@ async def open_core(core: Core) -> None:
         await core.store.close()
         raise
     core.spawn(core.pump.run())
+    core.spawn(core.schedules.run())
     if (poll_s := core.environment.poll_s) is not None:
         core.spawn(core.pump.poll(poll_s))
         core.spawn(core.pump.expire())
@@ -37,6 +38,12 @@ async def close_core(core: Core, grace_s: float) -> None:
         async with asyncio.timeout(grace_s):
             while holders := [*core.holders.values(), *core.unborn]:
                 await asyncio.wait([holder.task for holder in holders])
+    await stop_working(core)
+    with suppress(StoreError):
+        await core.store.close()
+
+
+async def stop_working(core: Core) -> None:
     core.closed = True
     core.changes.wake_all()
     while tasks := list(core.tasks):
@@ -46,5 +53,3 @@ async def close_core(core: Core, grace_s: float) -> None:
     for queue in core.queues.values():
         await queue.close()
     await core.surroundings.close()
-    with suppress(StoreError):
-        await core.store.close()

@@ -1,4 +1,4 @@
-"""The application's end of the step protocol, as an ASGI app. No handler sees an unsigned request."""
+"""The application's end of the step protocol, as an ASGI app. It obeys signed requests only."""
 
 from __future__ import annotations
 

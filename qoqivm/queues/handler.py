@@ -80,6 +80,10 @@ class Handler:
             return Broken(APPLICATION_MISTAKE, why)
         return await self.invoke((), filled, current)
 
+    def filled_in_order(self, arguments: list[Any]) -> tuple[Any, ...]:
+        hints = [self._hints.get(name, Any) for name in self._signature.parameters]
+        return tuple(map(fill, arguments, hints + [Any] * len(arguments)))
+
     async def invoke(
         self, positional: tuple[Any, ...], named: Mapping[str, Any], current: CurrentStep
     ) -> Outcome:
@@ -109,7 +113,7 @@ class Handler:
 
 
 def _in_thread(work: Callable[[], Any]) -> asyncio.Future[Any]:
-    """Not a pool's thread: a handler that hangs must neither use one up nor keep us from exiting."""
+    """Not a pool's: a handler that hangs must neither use one up nor keep us from exiting."""
     done: Future[Any] = Future()
     done.set_running_or_notify_cancel()
 
