@@ -1,1 +1,44 @@
-"""The store: rows and bytes, nothing of the VM."""
+"""The store: rows and bytes, nothing of the VM.
+
+`store.py` is the interface and `verbs/` its logic, written once in SQL that both databases
+read. `drivers/` holds what differs between them. The tables are described in spec/store.md.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from qoqivm.persist.store import Store
+
+LEASE_MS = 10_000
+
+
+def open_store(
+    location: str, *, now_ms: Callable[[], int] | None = None, lease_ms: int = LEASE_MS
+) -> Store:
+    """The store at a path, ":memory:" or a postgres:// URL, not yet open.
+
+    `now_ms` replaces its clock. `lease_ms` is how long a silent daemon keeps what it holds.
+    """
+    from qoqivm.persist.database import DatabaseError, is_postgres, without_password
+    from qoqivm.persist.sql_store import SqlStore
+    from qoqivm.persist.store import StoreError
+
+    if is_postgres(location):
+        try:
+            from qoqivm.persist.drivers.postgres import PostgresDriver
+        except DatabaseError as error:
+            raise StoreError(error.message) from None
+        return SqlStore(PostgresDriver(location, now_ms, lease_ms), lease_ms)
+    if location == ":memory:":
+        from qoqivm.persist.drivers.memory import MemoryDatabase
+
+        return MemoryDatabase(now_ms, lease_ms, shared=False).store()
+    if "://" in location or "password=" in location or not location:
+        shown = without_password(location) if "://" in location else "that"
+        raise StoreError(f"a store is a path or a postgres:// URL, and {shown} is neither")
+    from qoqivm.persist.drivers.sqlite_file import FileDriver
+
+    return SqlStore(FileDriver(location, now_ms), lease_ms)

@@ -120,7 +120,8 @@ class Write(Struct, gc=False):
 
     It is refused unless this daemon holds the instance at `revision`, and if it was overtaken:
     by unseen news that is a cancellation, or the answer of a step in `steps` or `finished`, or,
-    for a move, anything at all.
+    for a move, anything at all. It is also refused if it names a version that is not stored.
+    An instance has one write under way at a time.
     """
 
     key: int  # 0 with `birth`
@@ -138,7 +139,7 @@ class Write(Struct, gc=False):
     history: bytes | None = None
     history_entries: int = 0  # how many `history` holds
     taken: Sequence[tuple[str, int]] = ()  # (inbox, seq): delete its messages up to this one
-    replies: Sequence[tuple[str, str, bytes]] = ()  # (inbox, key, reply)
+    replies: Sequence[tuple[str, str, bytes]] = ()  # (inbox, key, reply); the first one stays
     births: Sequence[Birth] = ()  # made due; one whose name its own flow has taken is only held
     cancel_children: str | None = None  # the reason; after `births`
     watches: Sequence[Watch] = ()  # put in, or replaced; after `births`
@@ -197,6 +198,35 @@ class Version(Struct, gc=False):
     entry: str  # the file's name
     deployed_ms: int  # the last time
     order: int  # of that last deploy among all deploys
+
+
+class Token(Struct, gc=False):
+    name: str
+    role: str
+    hash: bytes
+    created_ms: int
+
+
+class Schedule(Struct, gc=False):
+    id: str
+    spec: bytes
+    paused: bool
+    next_ms: int | None  # the next instant that has not been dealt with
+    last: str | None = None  # the instance that it started last
+
+
+class Daemon(Struct, gc=False):
+    id: int
+    since_ms: int
+    info: bytes  # whatever it last said of itself
+    me: bool
+
+
+class Activity(Struct, gc=False):
+    at_ms: int  # where the bucket begins
+    started: int
+    done: int
+    failed: int
 
 
 Sent = Literal["delivered", "already", "full", "ended", "changed"]

@@ -12,16 +12,20 @@ from typing import Protocol
 
 from qoqivm.persist.database import Database
 from qoqivm.persist.records import (
+    Activity,
     Claim,
+    Daemon,
     Due,
     Letter,
     Message,
     News,
     Refused,
     Row,
+    Schedule,
     Sent,
     Status,
     StepRow,
+    Token,
     Version,
     Write,
     Written,
@@ -58,7 +62,12 @@ class StepTransaction(Database, Protocol):
     """The transaction behind flow.store()."""
 
     async def commit(self, key: int, answer: StepRow) -> bool:
-        """Commit with the step's answer, as `Store.answer`, if this daemon holds the instance."""
+        """Commit with the step's answer, as `Store.answer`, if this daemon holds the instance.
+
+        The answer is news like any other. DatabaseError: the step's rows cannot be committed (it
+        held the store too long, or broke a deferred constraint), and nothing was. Unavailable:
+        either both were committed, and the news will say so, or neither.
+        """
 
     async def rollback(self) -> None:
         """Does nothing once the transaction has ended."""
@@ -77,7 +86,10 @@ class Store(Protocol):
         """The store's clock, without asking it: never ahead of it, and never going back."""
 
     def has_lease(self) -> bool:
-        """False from before any other daemon could take this one for dead."""
+        """False from before any other daemon could take this one for dead.
+
+        It turns true again after an outage, with all still held, unless `lost` is called first.
+        """
 
     # What a holder does.
 
@@ -171,6 +183,9 @@ class Store(Protocol):
     async def counts(self) -> list[tuple[str, Status, int]]:
         """By flow and status."""
 
+    async def activity(self, since_ms: int, bucket_ms: int) -> list[Activity]:
+        """The buckets in which anything happened, oldest first. Counted to the 10 s."""
+
     # Versions.
 
     async def deploy(self, version: str, entry: str, bytecode: bytes) -> None:
@@ -183,6 +198,57 @@ class Store(Protocol):
 
     async def places(self) -> list[tuple[str, str, bytes | None, int]]:
         """How many live instances there are, by version, flow and place."""
+
+    async def wake_sleepers(
+        self, version: str, flow: str, places: Collection[bytes], after: int, limit: int
+    ) -> tuple[int, int | None]:
+        """Make due up to `limit` instances that sleep at one of the places, so that they move.
+
+        Gives how many, and the `after` to go on from (0 at first), or None when all were seen.
+        """
+
+    async def remove_versions(self, keep: Collection[str]) -> list[str]:
+        """Remove, and name, those that no stored instance uses, but for `keep` and the newest."""
+
+    # Tokens and schedules.
+
+    async def add_token(self, name: str, role: str, hash: bytes) -> bool:
+        """False if the name is taken."""
+
+    async def tokens(self) -> list[Token]: ...
+
+    async def remove_token(self, name: str) -> bool: ...
+
+    async def put_schedule(self, schedule: Schedule) -> None:
+        """Add or replace it. A `last` of None leaves that as it is."""
+
+    async def schedules(self) -> list[Schedule]: ...
+
+    async def remove_schedule(self, id: str) -> bool: ...
+
+    async def advance_schedule(self, seen: Schedule, next_ms: int | None, last: str | None) -> bool:
+        """Set these two, unless its `spec`, `paused` or `next_ms` is no longer as in `seen`."""
+
+    # The daemons, and what they share.
+
+    async def daemons(self) -> list[Daemon]:
+        """Those whose lease is running."""
+
+    async def describe(self, info: bytes) -> None:
+        """Set this daemon's `info`."""
+
+    async def share_slots(self, queue: str, limit: int, wanted: int, using: int) -> int:
+        """How many of a queue's `limit` steps this daemon may have under way, until it asks again.
+
+        `wanted` includes the `using` that are under way; start none while asking. Shares are
+        evened out as each daemon asks again, so ask every so often, and with 0 when idle. A share
+        is void while `has_lease` is false, and after `lost`.
+        """
+
+    async def take_rate(
+        self, queue: str, per_second: float, burst: int, wanted: int
+    ) -> tuple[int, int]:
+        """Take up to `wanted` from a queue's token bucket: how many, and the ms until the next."""
 
     # Retention.
 

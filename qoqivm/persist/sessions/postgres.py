@@ -6,7 +6,7 @@ import asyncio
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from typing import Any
+from typing import Any, TypeAlias
 
 from qoqivm.persist.database import DatabaseError, ErrorKind, Scalar, Table, without_password
 from qoqivm.persist.sessions.session import Budget, Session
@@ -17,6 +17,8 @@ except ImportError:
     raise DatabaseError(
         "connection", "Postgres needs an extra: pip install 'qoqivm[postgres]'"
     ) from None
+
+Connection: TypeAlias = asyncpg.Connection
 
 CONNECT_TIMEOUT_S = 10.0
 ERRORS = (asyncpg.PostgresError, asyncpg.InterfaceError, asyncpg.InternalClientError, OSError)
@@ -42,7 +44,7 @@ TOKEN = re.compile(
 )
 
 
-async def connect(url: str, **options: Any) -> asyncpg.Connection:
+async def connect(url: str, **options: Any) -> Connection:
     """A connection that prepares no named statement, unless `options` say so."""
     try:
         options = {"statement_cache_size": 0, "timeout": CONNECT_TIMEOUT_S, **options}
@@ -55,7 +57,7 @@ async def connect(url: str, **options: Any) -> asyncpg.Connection:
     raise DatabaseError("connection", f"cannot connect to {without_password(url)}: {reason}")
 
 
-async def connect_for_program(url: str) -> asyncpg.Connection:
+async def connect_for_program(url: str) -> Connection:
     connection = await connect(url)
     try:
         with translated_errors():
@@ -113,7 +115,7 @@ def _cast(value: Scalar) -> str:
 
 class PostgresSession(Session):
     def __init__(
-        self, connection: asyncpg.Connection, timeout_s: float, result_bytes: int, depth: int = 0
+        self, connection: Connection, timeout_s: float, result_bytes: int, depth: int = 0
     ) -> None:
         super().__init__(timeout_s, result_bytes, depth)
         self.connection = connection

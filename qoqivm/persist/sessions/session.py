@@ -8,6 +8,10 @@ from collections.abc import Sequence
 
 from qoqivm.persist.database import DatabaseError, Scalar, Table
 
+NOT_THE_STEPS = (
+    "a step may use the application's tables, but not end its transaction, change the "
+    "connection's settings or touch the engine's tables"
+)
 _CELL_BYTES = 32  # about what a value costs in memory, whatever it holds
 
 
@@ -57,23 +61,23 @@ class Session(ABC):
 
     async def execute(self, statement: str, parameters: Sequence[Scalar] = ()) -> int:
         async with self.turn:
-            self._require_open()
+            self.require_open()
             return (await self.run(statement, parameters, False))[0]
 
     async def query(self, statement: str, parameters: Sequence[Scalar] = ()) -> Table:
         async with self.turn:
-            self._require_open()
+            self.require_open()
             return (await self.run(statement, parameters, True))[1]
 
     async def begin(self) -> None:
         async with self.turn:
-            self._require_open()
+            self.require_open()
             await self.control("SAVEPOINT nested" if self._depth else self.opening)
             self._depth += 1
 
     async def finish(self, keep: bool) -> None:
         async with self.turn:
-            self._require_open()
+            self.require_open()
             if self._depth == self._least_depth:
                 raise DatabaseError("statement", "no transaction is open")
             self._depth -= 1
@@ -87,6 +91,6 @@ class Session(ABC):
     def timed_out(self) -> DatabaseError:
         return DatabaseError("timeout", f"the statement took more than {self.timeout_s:g} s")
 
-    def _require_open(self) -> None:
+    def require_open(self) -> None:
         if self.closed is not None:
             raise DatabaseError("closed", self.closed)

@@ -60,7 +60,6 @@ class SqliteSession(Session):
     async def close(self) -> None:
         if self.closed is None:
             self.closed = "the connection is closed"
-            self.give_up_s = 0.0
             await self.call(self.connection.close)
             if self.thread:
                 self.thread.shutdown(wait=False)
@@ -97,7 +96,7 @@ class SqliteSession(Session):
             cursor.close()
 
     def _is_late(self) -> bool:
-        return time.monotonic() > self.give_up_s
+        return self.closed is not None or time.monotonic() > self.give_up_s
 
     def _control_here(self, statement: str) -> None:
         if statement == "ROLLBACK":

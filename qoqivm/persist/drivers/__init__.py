@@ -1,0 +1,1 @@
+"""What differs between the databases: connections, transactions and the spelling of SQL."""

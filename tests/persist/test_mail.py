@@ -1,0 +1,76 @@
+"""Messages, their keys and their replies."""
+
+import asyncio
+
+from qoqivm.persist.records import Message
+from tests.persist.rig import START_MS, birth, hints, letter, opened, sleeper, start
+
+
+async def sent(store, held, *letters):
+    row = await held.row()
+    return [sent for sent, _ in await asyncio.gather(*(store.send(row, x, False) for x in letters))]
+
+
+async def test_keys_and_capacity(location):
+    async with opened(location) as store:
+        held = await start(store, "a")
+        a, b, c = (letter(key.encode(), key, capacity=2) for key in "abc")
+        assert await sent(store, held, a, a, b, c) == ["delivered", "already", "delivered", "full"]
+        assert await sent(store, held, b, c, letter(inbox="x")) == ["already", "full", "delivered"]
+        await held.write(taken=[("in", 1)])
+        assert await sent(store, held, a, c, letter(capacity=2)) == ["already", "delivered", "full"]
+        await held.write("done")
+        assert await sent(store, held, a, letter()) == ["already", "ended"]
+        assert await store.messages(held.key, None, 0, 9) == [
+            Message("in", 2, START_MS, "b", b"b"),
+            Message("x", 3, START_MS, None, b"hi"),
+            Message("in", 4, START_MS, "c", b"c"),
+        ]
+        assert [message.seq for message in await store.messages(held.key, "in", 2, 9)] == [4]
+
+
+async def test_a_message_wakes_a_sleeper_and_may_take_it_up(location):
+    async with opened(location) as store:
+        one, two = await sleeper(store, "one"), await sleeper(store, "two")
+        await hints(store)
+        await sent(store, one, letter())
+        assert await hints(store) == [("due", START_MS)]
+        row = await two.row()
+        (_, claim), (_, other) = await asyncio.gather(
+            *(store.send(row, letter(), True) for _ in "12")
+        )
+        assert (claim.news.seen, claim.row.status, other) == (2, "running", None)
+        assert await hints(store) == []
+
+
+async def test_a_message_just_before_the_sleep_keeps_the_instance_awake(location):
+    async with opened(location) as store:
+        held = await start(store, "a")
+        await sent(store, held, letter())
+        assert (await held.write("waiting", release=True)).behind
+        assert (await held.news()).seen == 1
+        assert not (await held.write("waiting", release=True)).behind
+
+
+async def test_a_first_message_may_be_taken_and_answered_by_the_birth_itself(location):
+    async with opened(location) as store:
+        question = letter(key="k\0")
+        replies = [("in", "k\0", b"first"), ("in", "k\0", b"second")]
+        held = await start(
+            store, "a", born=birth("a", letter=question), taken=[("in", 1)], replies=replies
+        )
+        assert ("changed", "a") in await hints(store)
+        await held.write(replies=replies[1:])
+        assert await store.reply(held.key, "in", "k\0") == b"first"
+        assert await store.reply(held.key, "in", "other") is None
+        assert await store.messages(held.key, None, 0, 9) == []
+        assert await sent(store, held, question) == ["already"]
+
+
+async def test_large_messages_make_a_page_shorter_but_never_empty(location):
+    async with opened(location) as store:
+        held = await start(store, "a")
+        bodies = [b"a" * (9 << 20), b"b" * 9000, b"c"]
+        await sent(store, held, *map(letter, bodies))
+        assert [m.body for m in await store.messages(held.key, "in", 0, 9)] == bodies[:1]
+        assert [m.body for m in await store.messages(held.key, "in", 1, 9)] == bodies[1:]
