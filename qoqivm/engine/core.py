@@ -50,7 +50,7 @@ class Core:
         limits: Limits,
         environment: Environment,
         keep_ms: int,
-        output: Callable[[str, str], None] | None,
+        output: Callable[[str, str], object] | None,
     ) -> None:
         self.store, self.queues, self.limits = store, queues, limits
         self.environment, self.keep_ms, self.output = environment, keep_ms, output

@@ -62,7 +62,7 @@ class Engine:
         queues: Iterable[QueueSpec] = (),
         limits: Limits | None = None,
         keep: Length = "30 days",
-        output: Callable[[str, str], None] | None = None,
+        output: Callable[[str, str], object] | None = None,
         environment: Environment | None = None,
     ) -> None:
         try:

@@ -87,6 +87,7 @@ def _fill_builtin(plain: Any, kind: type, inner: tuple[Any, ...]) -> Any:
 
 def _fill_variant(plain: Any, choices: list[Any]) -> Any:
     """An enum as a union of dataclasses, each named as a variant is."""
+    held: Any
     if isinstance(plain, str):
         name, held = plain, {}
     elif isinstance(plain, dict) and len(plain) == 1:

@@ -76,7 +76,9 @@ class FairGate:
             self._tasks.append(asyncio.create_task(self._draw_tickets(self.pace.per_second)))
 
     async def close(self) -> None:
-        for task in [*self._tasks, *filter(None, [self._resting])]:
+        if self._resting:
+            self._resting.cancel()
+        for task in self._tasks:
             task.cancel()
         await asyncio.gather(*self._tasks, return_exceptions=True)
 

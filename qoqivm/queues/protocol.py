@@ -108,8 +108,8 @@ def outcome_of(request: Request, status: int, body: bytes) -> Outcome:
             return Broken(APPLICATION_MISTAKE, str(why))
         case 200, _:
             return Broken(APPLICATION_MISTAKE, 'its answer has no "value", "retry" or "failed"')
-        case _, {"error": str(error)} if (status, error) in _NOTHING_RAN:
-            return NotSent(_NOTHING_RAN[status, error])
+        case _, {"error": str(word)} if (status, word) in _NOTHING_RAN:
+            return NotSent(_NOTHING_RAN[status, word])
         case _, {"error": "handler", "message": str(message)}:
             return Unanswered(message, str(reply.get("details", "")))
     return Unanswered(f"the application answered with status {status}")

@@ -199,14 +199,12 @@ class Trial:
                 failure = None
             except (AssertionError, errors.Error) as error:
                 failure = error
-            if verdict := self.verdict_on(
-                rerun, failure and f"{type(failure).__name__}: {failure}"
-            ):
+            if verdict := self.verdict_on(rerun, repr(failure) if failure else None):
                 raise AssertionError(verdict) from failure
         return self
 
     def reruns(self) -> Iterator[Trial]:
-        """Copies of the trial as it is now, one for each crash that its later run makes possible."""
+        """Copies of the trial as it is now, one for each crash that its later run allows."""
         done_so_far = self._done.copy()
 
         def each() -> Iterator[Trial]:
