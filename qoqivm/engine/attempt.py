@@ -44,6 +44,7 @@ if TYPE_CHECKING:
     from qoqivm.engine.release import Release
 
 _LINGER_S = 60  # how long one that was given up may still bring a late answer, for the operator
+_LEASE_POLL_S = 0.05
 TIMED_OUT = "it passed its time limit"
 
 
@@ -236,12 +237,16 @@ class Body(Outing):
     def note_undo(self, step: str, argument: Value) -> None:
         self.undos += ((step, argument),)
 
+    async def may_go_out(self) -> None:
+        """A lease may come back after an outage. If it is lost, the attempt is given up."""
+        while not self._attempt.holder.core.store.has_lease():
+            self.check_in()
+            await asyncio.sleep(_LEASE_POLL_S)
+
     def check_in(self) -> None:
         attempt = self._attempt
         if attempt.outcome is not None or self.now_ms() > attempt.row.due_ms:
             raise _GivenUp(TIMED_OUT)
-        if not attempt.holder.core.store.has_lease():
-            raise _GivenUp("its daemon lost touch with the store")
         self.machine.give_up_s = perf_counter() + self.limits.turn_ms / 1000
 
     async def store(self) -> Database:

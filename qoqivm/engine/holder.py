@@ -353,6 +353,10 @@ class Holder:
         return False
 
     def _name_is_taken(self, refused: Refused) -> bool:
+        if self.unborn and not refused.taken:  # its version was removed meanwhile
+            self.core.pump.deployed()
+            self.unborn.answer(errors.Unavailable("the flow was being deployed anew"))
+            return True
         for row in refused.taken:
             if self.unborn and row.name == self.row.name:
                 self.unborn.answer(row)

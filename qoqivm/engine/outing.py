@@ -64,6 +64,9 @@ class Outing:
     def check_in(self) -> None:
         """Called before each call to the world and each time slice. Raises to end the outing."""
 
+    async def may_go_out(self) -> None:
+        """Awaited before each call to the world."""
+
     async def carry_out(self, call: Call) -> Value:
         assert call.native
         return await call.native.function(self, *call.arguments)
@@ -174,6 +177,7 @@ class Outing:
 
     async def _outcome_of(self, call: Call) -> Value:
         """The call's value, or the Failure that its task is to get."""
+        await self.may_go_out()
         self.check_in()
         outside = bool(call.native and call.native.world)
         self.surroundings.world_calls += outside

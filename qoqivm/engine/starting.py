@@ -111,6 +111,9 @@ async def _give_birth(core: Core, birth: Birth, fields: Struct) -> tuple[Row, bo
     write = Write(0, 0, seen, "running", release=True, wake_ms=now_ms, birth=birth)
     outcome = await core.store.write(write)
     if isinstance(outcome, Refused):
+        if not outcome.taken:
+            core.pump.deployed()
+            raise errors.Unavailable("the flow was being deployed anew")
         return outcome.taken[0], False
     row.key = outcome.key
     core.changes.touched(row.name)
