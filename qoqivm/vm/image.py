@@ -5,16 +5,18 @@ An image holds nothing of any one run, so all the instances of a version share i
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 from qoqivm.vm.limits import Limits
 from qoqivm.vm.link import Linked
 from qoqivm.vm.natives import Natives
 from qoqivm.vm.program import Function, Program
+from qoqivm.vm.values import Value
 
 if TYPE_CHECKING:
-    from qoqivm.vm.machine import Machine
-    from qoqivm.vm.translate.library import Translations
+    from qoqivm.vm.translate.entry import Translator
 
 # A lap is a call, or a pass of a loop. A run's first few are always interpreted, so that a usual
 # turn never pays for entering translated code only to unwind it at its next suspension.
@@ -36,12 +38,13 @@ class Image:
         self.warm_up_laps = 0 if translate else _WARM_UP_LAPS
         self.linked: list[list[Linked] | None] = [None] * len(program.functions)
         self.laps_until_hot = [0 if translate else _HOT_LAPS] * len(program.functions)
+        # Translations that call nothing and change nothing, and so may simply be tried.
+        self.harmless: dict[object, Callable[..., Value]] = {}
         # By the name of a type: its own methods behind printing, `==` and order.
         self.shows = self._declared("show")
         self.equalities = self._declared("equals")
         self.orders = self._declared("compare")
         self.opaque = {name for name, type_ in program.types.items() if type_.kind == "native"}
-        self._translations: dict[tuple[bool, bool], Translations] = {}
 
     def _declared(self, method: str) -> dict[str, Function]:
         functions = self.program.functions
@@ -51,11 +54,8 @@ class Image:
             if method in methods
         }
 
-    def translations(self, machine: Machine) -> Translations:
-        """The code for this machine as it is now. What it does not need, it does not pay for."""
-        mode = machine.touched is not None, machine.queueing
-        if mode not in self._translations:
-            from qoqivm.vm.translate.library import Translations
+    @cached_property
+    def translator(self) -> Translator:
+        from qoqivm.vm.translate.entry import Translator
 
-            self._translations[mode] = Translations(self, *mode)
-        return self._translations[mode]
+        return Translator(self)

@@ -36,7 +36,7 @@ def interpret(machine: Machine, frames: list[Frame], until_s: float) -> Stop:
             index = frames[-1].function.index
             if laps_until_hot[index] > 0:
                 laps_until_hot[index] -= 1
-            elif stop := image.translations(machine).run(machine, frames, until_s):
+            elif stop := image.translator.run(machine, frames, until_s):
                 return stop
         outcome = _run_lap(machine, frames)
         if outcome is not _LAP:

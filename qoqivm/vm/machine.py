@@ -90,6 +90,11 @@ class Machine:
 
     def call(self, function: Function | Closure, arguments: Sequence[Value]) -> Value:
         """Run a function that cannot suspend to its end, or raise its Failure."""
+        if harmless := self.image.harmless.get(function):
+            try:
+                return harmless(self, 0, (), *arguments)
+            except Exception:
+                pass  # it gave up: the whole way finds out why
         frames = [self.enter(function, arguments)]
         if perf_counter() < self.give_up_s:
             stop = self._run(frames, self.give_up_s, cleanup=True)

@@ -170,7 +170,7 @@ def key_copy(key: Value) -> Value:
     parts = [key]
     for part in parts:
         if type(part) is tuple or type(part) is Variant:
-            parts += part if type(part) is tuple else part.fields
+            parts += part.fields if isinstance(part, Variant) else part
         elif type(part) not in PLAIN:
             # One that holds a function or a connection is no data, and cannot be copied.
             with suppress(SnapshotError):

@@ -6,8 +6,8 @@ Works at any depth, without recursion. A value met again inside itself is writte
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Iterator
-from itertools import chain, repeat
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
 from typing import TYPE_CHECKING
 
 from qoqivm.vm.failure import too_long
@@ -21,8 +21,9 @@ _PLAIN_BELOW = 1e21
 _ESCAPES = {code: f"\\u{{{code:X}}}" for code in chain(range(0x20), range(0x7F, 0xA0))}
 _ESCAPES |= {0: "\\0", 9: "\\t", 10: "\\n", 13: "\\r", ord('"'): '\\"', ord("\\"): "\\\\"}
 
-# The values inside another, each with the text that goes before it.
-_Parts = Iterator[tuple[str, Value]]
+# The names of a holder's parts: its fields, none, or _KEYS when every other part is a key.
+_Names = Sequence[str] | None
+_KEYS: list[str] = []
 
 
 def show_float(number: float) -> str:
@@ -59,26 +60,31 @@ def show(value: Value, machine: Machine | None, limit: int | None = None) -> str
 
 
 def _pieces(root: Value, machine: Machine | None, limit: int | None) -> Iterator[str]:
-    parts: _Parts = iter([("", root)])
-    outer: dict[int, tuple[_Parts, str]] = {}  # by the id of each open value: what follows it
+    parts, closing = enumerate([root]), ""
+    names: _Names = None
+    outer: dict[int, tuple[enumerate[Value], _Names, str]] = {}  # by the id of each open value
     while True:
-        for before, value in parts:
+        for index, value in parts:
+            before = ": " if names is _KEYS and index % 2 else ", " if index else ""
+            if names:
+                before += f"{names[index]}: "
             text = _whole(value, machine, limit)
             if text is not None:
                 yield before + text
                 continue
-            opening, inner, closing = _layout(value)
-            if id(value) not in outer:
-                outer[id(value)] = parts, closing
-                parts = inner
-                yield before + opening
-                break
-            yield f"{before}{opening}...{closing}"
+            opening, inner, inner_names, inner_closing = _layout(value)
+            if id(value) in outer:
+                yield f"{before}{opening}...{inner_closing}"
+                continue
+            outer[id(value)] = parts, names, closing
+            parts, names, closing = enumerate(inner), inner_names, inner_closing
+            yield before + opening
+            break
         else:
             if not outer:
                 return
-            _, (parts, closing) = outer.popitem()
             yield closing
+            _, (parts, names, closing) = outer.popitem()
 
 
 def _whole(value: Value, machine: Machine | None, limit: int | None) -> str | None:
@@ -105,32 +111,20 @@ def _whole(value: Value, machine: Machine | None, limit: int | None) -> str | No
     return None if kind in (list, tuple, dict, Map, Set) else f"<{kind.__name__}>"
 
 
-def _layout(value: Value) -> tuple[str, _Parts, str]:
+def _layout(value: Value) -> tuple[str, Iterable[Value], _Names, str]:
+    """What opens a holder, its parts, their names, and what closes it."""
     kind = type(value)
     if kind is list:
-        return "[", _listed(value), "]"
+        return "[", value, None, "]"
     if kind is tuple:
-        return "(", _listed(value), ")"
-    if kind is dict:
-        return "{", _paired(value.items()), "}"
-    if kind is Map:
-        return "{", _paired(value.entries.values()), "}"
+        return "(", value, None, ")"
+    # These are copied, because a `show` method may add a key while they are being written.
+    if kind is dict or kind is Map:
+        pairs = value.items() if kind is dict else value.entries.values()
+        return "{", list(chain.from_iterable(pairs)), _KEYS, "}"
     if kind is Set:
-        return "{", _listed(list(value.entries.values())), "}"
+        return "{", list(value.entries.values()), None, "}"
     shape = value.shape
     if shape.positional:
-        return f"{shape.variant}(", _listed(value.fields), ")"
-    labels = (f"{comma}{name}: " for comma, name in _listed(shape.fields))
-    opening = f"{shape.variant} {{" if shape.variant else "{"
-    return opening, zip(labels, value.fields, strict=True), "}"
-
-
-def _listed(items: Iterable[Value]) -> _Parts:
-    return zip(chain([""], repeat(", ")), items, strict=False)
-
-
-def _paired(pairs: Iterable[tuple[Value, Value]]) -> _Parts:
-    # A copy, because a `show` method may add a key while its dictionary is being written.
-    for comma, (key, value) in _listed(list(pairs)):
-        yield comma, key
-        yield ": ", value
+        return f"{shape.variant}(", value.fields, None, ")"
+    return f"{shape.variant} {{" if shape.variant else "{", value.fields, shape.fields, "}"

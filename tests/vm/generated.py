@@ -59,6 +59,8 @@ class Generator:
             f"table.getOr({x}, {y})",
             f"twice({x})",
             f"sizeOf({rng.choice([x, 'box'])})",
+            f"box.items.fold({x}, (sum, n) -> (sum ^ twice(n)) + {rng.choice(names)})",
+            f"box.items.count(n -> n.isEven() || n > {x.replace('echo', 'twice')})",
             "bump(box)",
             "text.len()",
             f"(match signOf({x}) {{ case Plus(n): n; case Minus {{ by }}: {y}; case Zero: 1; }})",

@@ -64,9 +64,9 @@ def set_of(*items):
 
 ARRAYS = [[], [5], [5, 6, 7]]
 INDEXES = [-1, 0, 2, 3, INT_MAX]
-TEXTS = ["", "a", " aß ", "ßßß"]
+TEXTS = ["", "1", " 1ß ", "ßßß"]
 FLOATS = [0.0, -0.0, -2.5, 2.5, 9.1e18, 1e300, math.inf, math.nan]
-DICTS = [{}, {"a": 1, "": None}]
+DICTS = [{}, {"1": 1, "": None}]
 KEYS = [1, True, "a", (1, 2), [1], ok(1)]
 MAPS = [make_map(), make_map(1, "x", (1, 2), None, [1], "y")]
 OPERANDS = {
@@ -94,6 +94,11 @@ OPERANDS = {
     "string.contains": (TEXTS, TEXTS),
     "string.startsWith": (TEXTS, TEXTS),
     "string.endsWith": (TEXTS, TEXTS),
+    "string.split": (TEXTS, TEXTS),
+    "string.indexOf": (TEXTS, TEXTS, INDEXES),
+    "string.replace": (TEXTS, TEXTS, TEXTS),
+    "string.padLeft": (TEXTS, INDEXES, TEXTS),
+    "string.parseInt": (["", "007", "-1", "²", "9" * 18, "9" * 19], [1, 8, 10]),
     "string": (TEXTS,),
     "math": (FLOATS,),
 }

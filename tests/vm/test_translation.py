@@ -112,3 +112,30 @@ def test_a_long_queue_is_an_ordinary_array_to_all_who_look(tracking):
     expected = run(program, False, tracking=tracking)
     assert expected.output.endswith(" {items: []}\n")
     assert run(program, True, tracking=tracking) == expected
+
+
+def test_a_types_own_order_fails_alike_when_it_is_tried_directly():
+    record = both_ways("""
+        struct Rank { n: Int; }
+        impl Ordered for Rank { fn compare(other: Rank) -> Int { return self.n - other.n; } }
+        fn main() {
+            println([3, 1, 2].map(n -> Rank { n }).sorted());
+            println([math.maxInt, -2].map(n -> Rank { n }).sorted());
+        }""")
+    assert record.output == "[{n: 1}, {n: 2}, {n: 3}]\n"
+    assert record.failure[0] == "arithmetic"
+
+
+def test_a_closure_copied_into_a_loop_is_the_one_that_was_given():
+    record = both_ways("""
+        fn total(f: fn(Int) -> Int, g: fn(Int) -> Int) -> Int {
+            let sum = 0;
+            for i in 0..30 { sum += f(i) + (if i < 10 { f } else { g })(1); }
+            return sum;
+        }
+        fn main() {
+            for by in 1..3 { println(total(x -> x * by, x -> 0), total(x -> by, x -> x)); }
+            println(total(x -> 60 / (20 - x), x -> 0));
+        }""")
+    assert record.output == "445 60\n890 100\n"
+    assert record.failure[3][0].startswith("main.(closure 5) at")

@@ -168,10 +168,10 @@ def _statement(out: Writer, node: t.Statement | t.Expr) -> None:
             expressions.value(out, node.value)
             out.leave(span, Route.RETURN)
         case t.Assign():
-            expressions.value(out, node.value)
+            expressions.value(out, expressions.as_append(node.value))
             out.emit(span, op.STORE_CELL if node.local.boxed else op.STORE, out.slots[node.local])
         case t.SetField():
-            expressions.values(out, [node.target, node.value])
+            expressions.values(out, [node.target, expressions.as_append(node.value)])
             out.emit(span, op.SET_FIELD, node.index)
         case t.SetIndex():
             expressions.set_index(out, node)

@@ -213,6 +213,18 @@ def _binary(out: Writer, node: t.Binary) -> None:
         out.emit(span, op.NOT)
 
 
+def as_append(node: t.Expr) -> t.Expr:
+    """`text + a + b` or "${text}..." as `text + (the rest)`, which the VM appends in place."""
+    first, rest = node, list[t.Expr]()
+    while isinstance(first, t.Binary) and first.operator == "+" and first.type == STRING:
+        rest, first = [first.right, *rest], first.left
+    if isinstance(first, t.Interpolate) and first.parts:
+        rest, first = [*first.parts[1:], *rest], first.parts[0]
+    if not (rest and isinstance(first, t.Read | t.GetField) and first.type == STRING):
+        return node
+    return t.Binary(node.span, STRING, "+", first, t.Interpolate(node.span, STRING, rest))
+
+
 def _interpolate(out: Writer, node: t.Interpolate) -> None:
     for part in node.parts:
         value(out, part)

@@ -5,7 +5,8 @@ most failures, a deep stack) it raises, and its Python frames are read back into
 stand just before the instruction in question, which the interpreter then carries out. That is why
 the two agree on every failure and every snapshot.
 
-    library    compiles, enters and unwinds translations
+    entry      enters translated code, and unwinds it
+    library    compiles each translation when it is needed, with `names` for its globals
     nodes      a function's instructions, with small callees copied in
     layout     jumps and loops, as Python's `if` and `for`
     straight   the instructions between jumps, with `compute`, `calls` and `texts`

@@ -16,23 +16,34 @@ from qoqivm.vm.translate.writer import Writer
 
 def call_function(writer: Writer) -> None:
     node, library = writer.node, writer.library
-    if node.arguments is not None:
-        for position in node.arguments:
-            writer.atom(position)
+    if node.copied:
+        _begin_copy(writer)
         return
     writer.settle()
-    if node.opcode is not op.CALL or not library.is_leaf(node.x):
+    if node.opcode is op.CALL:
+        functions = enumerate(term.function for term in writer.operands())
+        callee, graph = library.callee(node.x, [(at, f) for at, f in functions if f is not None])
+        if not graph.is_leaf:
+            _check_depth_and_clock(writer)
+        arguments = ["()", *(term.python for term in writer.operands())]
+    else:
         _check_depth_and_clock(writer)
-    if node.opcode is not op.CALL and not (writer.atom(-node.taken).reads):
-        writer.spill(-node.taken)
-    arguments = [term.python for term in writer.operands()]
-    callee, captured = f"f{node.x}", "()"
-    if node.opcode is op.CALL_VALUE:
-        closure = arguments.pop(0)
-        callee, captured = f"entries[{closure}.function.index]", f"{closure}.captured"
-    elif node.opcode is op.CALL_METHOD:
-        callee = f"entries[{library.method(node.x, arguments[0])}]"
-    _call(writer, Term(f"{callee}(m, d + 1, {', '.join([captured, *arguments])})"))
+        if not writer.atom(-node.taken).reads:
+            writer.spill(-node.taken)
+        first, *rest = (term.python for term in writer.operands())
+        if node.opcode is op.CALL_VALUE:
+            callee, arguments = f"entries[{first}.function.index]", [f"{first}.captured", *rest]
+        else:
+            callee = f"entries[{library.names.method(node.x, first)}]"
+            arguments = ["()", first, *rest]
+    _call(writer, Term(f"{callee}(m, d + 1, {', '.join(arguments)})"))
+
+
+def _begin_copy(writer: Writer) -> None:
+    node = writer.node
+    operands = [writer.atom(position) for position in range(-node.taken, 0)]
+    if node.opcode is op.CALL_VALUE and operands[0].function != node.x:
+        writer.give_up_if(f"{operands[0].python}.function.index != {node.x}")
 
 
 def call_out(writer: Writer) -> None:
@@ -43,13 +54,13 @@ def call_out(writer: Writer) -> None:
         python = node.opcode.python.format_map(name_operands(writer, Shortcut(node.opcode.python)))
         _call(writer, Term(python, plain=Plain.SCALAR if node.opcode is op.SHOW else Plain.UNKNOWN))
         return
-    name, native = library.native(node.x)
+    native = library.names.native(node.x)
     if native.world:
         writer.give_up_if("not m.in_world")
     if native.mutates and library.tracking:
         writer.line(op.touching(writer.atom(-node.taken).python))
-    arguments = ["m"] * native.takes_machine + [term.python for term in writer.operands()]
-    _call(writer, Term(f"{name}({', '.join(arguments)})"))
+    arguments = [term.python for term in writer.operands()]
+    _call(writer, Term(library.names.native_call(node.x, arguments)))
 
 
 def _check_depth_and_clock(writer: Writer) -> None:

@@ -30,8 +30,11 @@ def shortcut_for(writer: Writer) -> Shortcut | None:
     """None for what must be called and never made again: most natives, `show` and `equals`."""
     node, library = writer.node, writer.library
     opcode = node.opcode
+    name = library.image.program.constants[node.x] if opcode is op.CALL_NATIVE else opcode.name
+    if name in (op.SHOW.name, "core.toString") and writer.operands()[0].plain is Plain.SCALAR:
+        return Shortcut("str({a})", text=True)
     if opcode is op.CALL_NATIVE:
-        shortcut = library.shortcuts.get(library.image.program.constants[node.x])
+        shortcut = library.shortcuts.get(name)
         unnoted = shortcut and library.tracking and shortcut.changes and not shortcut.touch
         return None if unnoted else shortcut
     if arithmetic := ARITHMETIC.get(opcode):
@@ -44,7 +47,7 @@ def shortcut_for(writer: Writer) -> Shortcut | None:
             return Shortcut(opcode.python.replace("{a}", number.zero_with))
     if opcode in CALLS_BACK:
         return None
-    if shortcut := library.shortcuts.get(opcode.name):
+    if shortcut := library.shortcuts.get(name):
         return shortcut
     if opcode.pure or opcode in _MAKERS:
         return Shortcut(opcode.python)
@@ -65,7 +68,9 @@ def _equality(writer: Writer) -> Shortcut | None:
         return None
     if library.image.program.constants[right.shape].type_name in library.image.equalities:
         return None
-    return Shortcut(f"type({{a}}) is Variant and {{a}}.shape is {library.constant(right.shape)}")
+    return Shortcut(
+        f"type({{a}}) is Variant and {{a}}.shape is {library.names.constant(right.shape)}"
+    )
 
 
 def apply(writer: Writer, shortcut: Shortcut) -> None:
@@ -93,7 +98,8 @@ def name_operands(writer: Writer, shortcut: Shortcut, touch: str = "") -> dict[s
     python = " ".join((shortcut.gives, shortcut.does, shortcut.unless, touch))
     positions = dict(zip("abc", range(-node.taken, 0), strict=False))
     for letter, position in positions.items():
-        if python.count(f"{{{letter}}}") > 1 or (letter == "b" and "{key}" in python):
+        repeated = python.count(f"{{{letter}}}") > 1 or "{native}" in python
+        if repeated or (letter == "b" and "{key}" in python):
             writer.atom(position)
     if node.taken and _NO_LITERAL.search(python) and not state.stack[-node.taken].reads:
         writer.spill(-node.taken)
@@ -105,11 +111,17 @@ def name_operands(writer: Writer, shortcut: Shortcut, touch: str = "") -> dict[s
     names = {letter: state.stack[position].python for letter, position in positions.items()}
     names["items"] = "".join(f"{term.python}, " for term in writer.operands())
     names["x"] = _first_operand(writer)
+    if "{native}" in python:
+        names["native"] = writer.library.names.native_call(node.x, [names[x] for x in positions])
     if "{key}" in python:
         names["key"] = names["copy"] = names["b"]
         if not state.stack[positions["b"]].plain:
             writer.expose(1, 1)
-            writer.line("key = {b} if type({b}) is int else freeze({b})".format_map(names))
+            writer.line(
+                "key = {b} if type({b}) is int or type({b}) is str else freeze({b})".format_map(
+                    names
+                )
+            )
             names["key"] = "key"
             names["copy"] = "({b} if key is {b} else key_copy({b}))".format_map(names)
     return names
@@ -118,10 +130,10 @@ def name_operands(writer: Writer, shortcut: Shortcut, touch: str = "") -> dict[s
 def _first_operand(writer: Writer) -> str:
     kinds, x = writer.node.opcode.operands[:1], writer.node.x
     if Operand.SHAPE in kinds or Operand.TYPE in kinds:
-        return writer.library.constant(x)
+        return writer.library.names.constant(x)
     if Operand.FUNCTION in kinds:
         return f"functions[{x}]"
-    return f"v{x}" if Operand.SLOT in kinds else str(x)
+    return writer.slot().python if Operand.SLOT in kinds else str(x)
 
 
 def _result(writer: Writer, shortcut: Shortcut, names: dict[str, str]) -> Term:
@@ -131,9 +143,11 @@ def _result(writer: Writer, shortcut: Shortcut, names: dict[str, str]) -> Term:
     if shortcut.gives == "{a}":
         return operands[0]
     python = f"({shortcut.gives.format_map(names)})"
-    reads = frozenset([names["x"]]) if opcode is op.LOAD_CELL else reads_of(operands)
+    reads = writer.slot().reads if opcode is op.LOAD_CELL else reads_of(operands)
     if opcode is op.SHOW_INT:
         return Term(python, reads, False, ANY_INT, Plain.SCALAR, _INT_CHARACTERS, names["a"])
+    if opcode is op.CLOSURE:
+        return Term(python, reads, False, function=writer.node.x)
     if opcode in _CLAIMS:
         order, margin = _CLAIMS[opcode]
         left, right = operands[::order]

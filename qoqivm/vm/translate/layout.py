@@ -22,7 +22,7 @@ from qoqivm.vm.translate.state import ANY_INT, Span, State, Term, hull, meet, wi
 from qoqivm.vm.translate.writer import Writer
 
 if TYPE_CHECKING:
-    from qoqivm.vm.translate.library import Translations
+    from qoqivm.vm.translate.library import Library
 
 _NESTED_IFS = 40  # deeper code waits in flight for a shallower place: Python allows 100 levels
 _CAREFUL_PASSES = 2  # after these, a wrong guess is given up altogether
@@ -46,7 +46,7 @@ _Flight = dict[int, list[_Edge]]  # by the node that the edges lead to
 
 
 def lay_out(
-    graph: Graph, region: range, entry: State, opening: list[str], library: Translations
+    graph: Graph, region: range, entry: State, opening: list[str], library: Library
 ) -> Listing:
     """The source of a region of the graph. A jump out of the region is left to the interpreter."""
     guesses: dict[tuple[int, str], Span] = {}
@@ -131,11 +131,11 @@ class _Pass:
             if node.interpreted:
                 writer.line("raise Retry")
                 return {}
-            if node.opcode is op.RETURN and node.arguments is None:
+            if node.opcode is op.RETURN and not node.within:
                 writer.line(f"return {stack[-1].python}")
                 return {}
-            if node.opcode is op.RETURN and node.arguments is not None:
-                del stack[node.arguments.start : -1]
+            if node.opcode is op.RETURN and node.within:
+                del stack[node.within.operands.start : -1]
             if node.jump is not None and node.opcode.ends:
                 return self._jump(node.jump, writer.state)
             if node.jump is not None:

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
+from itertools import accumulate
 
 from msgspec import Struct
 
@@ -20,18 +21,31 @@ from qoqivm.vm.verify import loops, stack_depths, target
 
 CALLS = (op.CALL, op.CALL_VALUE, op.CALL_METHOD)
 CALLS_BACK = (op.EQUAL, op.SHOW)
-_COPIED_INSTRUCTIONS = 24
-_NEVER_COPIED = (*CALLS, *CALLS_BACK, *op.LOOP_STATE, op.LOOP, op.STORE, op.STAGE)
+COPIED_DEPTH = 2  # a callee, and the callees that it has copied in turn
+_COPIED_NODES = 32
+_NEVER_COPIED = (*CALLS_BACK, *op.LOOP_STATE, op.LOOP, op.STORE, op.STAGE)
+
+# Pairs of a slot that does not change, and the function of the closure that it holds.
+Known = tuple[tuple[int, int], ...]
+
+
+class Copy(Struct, frozen=True):
+    """Where a copied call's values lie on the stack."""
+
+    operands: range  # the closure, if it is one, and the arguments
+    parameters: int
 
 
 class Node(Struct):
     opcode: Opcode
-    x: int  # its first operand, if it has one
+    x: int  # its first operand, if it has one; for a copied CALL_VALUE, the function
     taken: int
     pc: int
     jump: int | None  # a node
     interpreted: bool  # always left to the interpreter
-    arguments: range | None = None  # in a copied callee and its CALL: their places on the stack
+    copied: bool = False  # a call whose callee follows it
+    within: Copy | None = None  # the callee that it is from
+    height: int | None = None  # of the stack, before the call at `pc` that it was copied into
 
     @property
     def falls_through(self) -> bool:
@@ -39,47 +53,66 @@ class Node(Struct):
 
 
 class Graph:
-    def __init__(self, function: Function, image: Image) -> None:
+    def __init__(
+        self, function: Function, image: Image, known: Known = (), depth: int = COPIED_DEPTH
+    ) -> None:
         self.function = function
+        self.known = dict(known)
         self.nodes: list[Node] = []
         self.node_at: list[int] = []  # by pc
-        depths = stack_depths(function, image.program)
+        heights = stack_depths(function, image.program)
         own = list(_nodes(function, image))
         for node in own:
             if node.opcode is op.JUMP and node.jump and own[node.jump].opcode is op.RETURN:
                 node.opcode, node.jump = op.RETURN, None
             self.node_at.append(len(self.nodes))
             self.nodes.append(node)
-            if node.opcode is op.CALL and node.pc in depths:
-                self._copy_callee(node, depths[node.pc], image)
+            callee = self._callee(own, node, heights) if depth and node.pc in heights else None
+            if callee is not None and (body := copy_of(callee, image, depth)):
+                self._copy_in(node, callee, body, heights[node.pc])
         ends = loops(function)
         for node in own:
             node.jump = None if node.jump is None else self.node_at[node.jump]
             node.interpreted |= node.opcode in op.LOOP_STATE and node.pc not in ends
         self.loops = {self.node_at[head]: self.node_at[end] for head, end in ends.items()}
+        self.whole = range(len(self.nodes))
         self.labels = {node.jump for node in self.nodes}
+        self.is_leaf = all(node.copied for node in self.nodes if node.opcode in CALLS)
         self.variables: defaultdict[int, list[Variable]] = defaultdict(list)  # by slot
         for variable in function.variables:
             self.variables[variable.slot].append(variable)
 
-    def _copy_callee(self, call: Node, depth: int, image: Image) -> None:
-        callee = image.program.functions[call.x]
-        if len(callee.code) > _COPIED_INSTRUCTIONS or callee.handlers:
-            return
-        body = list(_nodes(callee, image))
-        if not all(_may_copy(body, index, call.taken, image) for index in range(len(body))):
-            return
+    def _callee(self, own: list[Node], call: Node, heights: dict[int, int]) -> int | None:
+        """The function that is called. For a closure it is a guess, which is checked where used."""
+        if call.opcode is not op.CALL_VALUE:
+            return call.x if call.opcode is op.CALL else None
+        place = heights[call.pc] - call.taken
+        pushers = (own[pc] for pc in reversed(range(call.pc)) if heights.get(pc) == place)
+        pusher = next(pushers, call)
+        return self.known.get(pusher.x) if pusher.opcode is op.LOAD else None
+
+    def _copy_in(self, call: Node, callee: int, body: list[Node], height: int) -> None:
         start = len(self.nodes)
-        call.arguments = range(depth - call.taken, depth)
+        parameters = call.taken - (call.opcode is op.CALL_VALUE)
+        call.x, call.copied = callee, True
         for node in body:
-            node.pc, node.arguments = call.pc, call.arguments
-            jump = len(body) if node.opcode is op.RETURN else node.jump
-            node.jump = None if jump is None else start + jump
+            node.pc, node.height = call.pc, height
+            if node.within:
+                inner = node.within.operands
+                operands = range(inner.start + height, inner.stop + height)
+                node.within = Copy(operands, node.within.parameters)
+            else:
+                node.within = Copy(range(height - call.taken, height), parameters)
+                node.jump = len(body) if node.opcode is op.RETURN else node.jump
+            node.jump = None if node.jump is None else start + node.jump
         self.nodes += body
 
+    def stored(self, region: range) -> set[int]:
+        return {self.nodes[index].x for index in region if self.nodes[index].opcode is op.STORE}
+
     def loop_depth(self, region: range) -> int:
-        heads = [head for head in self.loops if head in region]
-        return max((sum(h <= head <= self.loops[h] for h in heads) for head in heads), default=0)
+        ends = {end: -1 for head, end in self.loops.items() if head in region}
+        return max(accumulate((at in self.loops) + ends.get(at - 1, 0) for at in region))
 
     def ways_in(self, region: range) -> Counter[int]:
         """How many forward edges lead to each node, when the region is entered at its start."""
@@ -91,6 +124,16 @@ class Graph:
             if ways[index] and not node.interpreted and node.jump and node.jump > index:
                 ways[node.jump] += 1
         return ways
+
+
+def copy_of(index: int, image: Image, depth: int = COPIED_DEPTH) -> list[Node] | None:
+    """The nodes of a function, if it is fit to be copied into its callers."""
+    callee = image.program.functions[index]
+    if len(callee.code) > _COPIED_NODES or callee.handlers:
+        return None
+    body = Graph(callee, image, depth=depth - 1).nodes
+    fit = len(body) <= _COPIED_NODES and all(_may_copy(body, at, image) for at in range(len(body)))
+    return body if fit else None
 
 
 def _nodes(function: Function, image: Image) -> Iterator[Node]:
@@ -105,13 +148,14 @@ def _nodes(function: Function, image: Image) -> Iterator[Node]:
         yield Node(opcode, x, taken, pc, target(instruction), interpreted)
 
 
-def _may_copy(body: list[Node], index: int, parameters: int, image: Image) -> bool:
+def _may_copy(body: list[Node], index: int, image: Image) -> bool:
     node = body[index]
     if node.opcode is op.CALL_NATIVE:
         shortcut = SHORTCUTS.get(image.program.constants[node.x])
         return shortcut is not None and not shortcut.changes
-    if node.opcode in (op.LOAD, op.LOAD_CELL, op.STORE_CELL):
-        return node.opcode is op.LOAD and node.x < parameters
+    if node.opcode in CALLS:
+        return node.copied
     if node.opcode.touch:
-        return [later.opcode for later in body[index + 1 : index + 3]] == [op.CONST, op.RETURN]
+        rest = [later.opcode for later in body[index + 1 : index + 3]]
+        return not node.within and rest == [op.CONST, op.RETURN]
     return node.opcode not in _NEVER_COPIED and not node.interpreted

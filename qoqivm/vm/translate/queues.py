@@ -29,6 +29,7 @@ _CHANGED: dict[str, dict[str, str]] = {
     "arrays.len": {"gives": f"len({{a}}) - {_GAP}"},
     "arrays.first": {"gives": f"{{a}}[{_GAP}] if {{a}} else None"},
     "arrays.at": {"gives": f"{_B} if 0 <= {{b}} < len({{a}}) - {_GAP} else None"},
+    "arrays.reversed": {"gives": f"{{a}}[{_GAP}:][::-1]"},
     "arrays.swap": {"does": f"{_B}, {_C} = {_C}, {_B}"},
     "arrays.pop": {"gives": "m.queues.pop({a})"},
     "arrays.removeAt": {"gives": "m.queues.remove({a}, {b})"},

@@ -39,6 +39,7 @@ class Term(Struct, frozen=True):
     digits_of: str = ""  # the Int that this text shows
     zero_with: str = ""  # a cheaper Int that is zero just when this one is
     shape: int | None = None  # of a variant that holds nothing, in the program's constants
+    function: int | None = None  # of a closure
     claim: tuple[Term, int, Term] | None = None  # true exactly if left + margin <= right
 
 

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import math
 
+from msgspec.structs import replace
+
 from qoqivm.vm import opcodes as op
 from qoqivm.vm.translate import calls, texts
 from qoqivm.vm.translate.compute import apply, shortcut_for
 from qoqivm.vm.translate.nodes import CALLS
-from qoqivm.vm.translate.state import Plain, Term, local
+from qoqivm.vm.translate.state import Plain, Term
 from qoqivm.vm.translate.writer import Writer
 from qoqivm.vm.types import Type
 
@@ -20,11 +22,11 @@ def write(writer: Writer, index: int) -> int:
     node, stack = writer.node, writer.state.stack
     opcode = node.opcode
     if opcode is op.LOAD:
-        stack.append(_variable(writer) if node.arguments is None else stack[node.arguments[node.x]])
+        stack.append(writer.slot() if node.within else _variable(writer))
     elif opcode is op.CONST:
         stack.append(_constant(writer))
     elif opcode is op.VARIANT and not node.taken:
-        stack.append(Term(writer.library.only_value(node.x), shape=node.x))
+        stack.append(Term(writer.library.names.only_value(node.x), shape=node.x))
     elif opcode is op.STORE:
         writer.store(f"v{node.x}")
     elif opcode is op.POP:
@@ -34,7 +36,7 @@ def write(writer: Writer, index: int) -> int:
     elif opcode is op.DUP or opcode is op.DUP2:
         stack += [writer.atom(position) for position in range(-node.taken, 0)]
     elif opcode is op.STAGE:
-        writer.give_up_if(f"{writer.library.constant(node.x)} in m.stages")
+        writer.give_up_if(f"{writer.library.names.constant(node.x)} in m.stages")
     elif opcode in CALLS:
         calls.call_function(writer)
     elif opcode is op.CONCAT and texts.appends(writer, index + 1):
@@ -58,7 +60,7 @@ def _variable(writer: Writer) -> Term:
                 plain = Plain.SCALAR
             elif variable.type.name == "Tuple" and set(variable.type.args) <= set(_SCALARS):
                 plain = Plain.TUPLE
-    return local(f"v{slot}", plain)
+    return replace(writer.slot(), plain=plain)
 
 
 def _constant(writer: Writer) -> Term:
@@ -67,5 +69,5 @@ def _constant(writer: Writer) -> Term:
         return Term(f"({value})", span=(value, value), plain=Plain.SCALAR)
     if value is None or type(value) is bool or (type(value) is float and math.isfinite(value)):
         return Term(f"({value!r})")
-    name = writer.library.constant(writer.node.x)
+    name = writer.library.names.constant(writer.node.x)
     return Term(name, plain=Plain.SCALAR, length=len(value)) if type(value) is str else Term(name)

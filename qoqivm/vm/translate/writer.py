@@ -8,18 +8,20 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from msgspec.structs import replace
+
 from qoqivm.vm.translate.listing import Listing, Site
 from qoqivm.vm.translate.nodes import Graph
 from qoqivm.vm.translate.state import State, Term, local, reads_of, spare
 
 if TYPE_CHECKING:
-    from qoqivm.vm.translate.library import Translations
+    from qoqivm.vm.translate.library import Library
 
 _FOLDED_CHARACTERS = 300  # keeps an expression well inside the nesting that Python parses
 
 
 class Writer:
-    def __init__(self, graph: Graph, library: Translations, listing: Listing) -> None:
+    def __init__(self, graph: Graph, library: Library, listing: Listing) -> None:
         self.graph = graph
         self.library = library
         self.listing = listing
@@ -29,8 +31,18 @@ class Writer:
 
     def site(self) -> Site:
         """Just before the current instruction, or the call that it was copied into."""
-        height = None if self.node.arguments is None else self.node.arguments.stop
-        return Site(self.node.pc, self.state.stack[:height], self.loop_state)
+        return Site(self.node.pc, self.state.stack[: self.node.height], self.loop_state)
+
+    def slot(self) -> Term:
+        """What the current instruction's slot holds."""
+        node, stack = self.node, self.state.stack
+        if node.within is None:
+            return replace(local(f"v{node.x}"), function=self.graph.known.get(node.x))
+        operands, parameters = node.within.operands, node.within.parameters
+        if node.x < parameters:
+            return stack[operands[node.x - parameters]]
+        closure = stack[operands.start]
+        return Term(f"{closure.python}.captured[{node.x - parameters}]", closure.reads, atom=False)
 
     def line(self, statement: str) -> None:
         self.listing.add(statement, self.site())
@@ -53,7 +65,7 @@ class Writer:
         name = spare(self.state.stack)
         self.listing.add(f" = {term.python}", site or self.site(), name)
         self.state.spans[name] = self.state.span(term)
-        return local(name, term.plain, term.length)
+        return replace(local(name, term.plain, term.length), function=term.function)
 
     def spill(self, position: int) -> Term:
         self.state.stack[position] = self.assign(self.state.stack[position])
