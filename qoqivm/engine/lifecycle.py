@@ -7,6 +7,7 @@ from contextlib import suppress
 
 from qoqivm import errors
 from qoqivm.engine.core import Core
+from qoqivm.engine.upkeep import Upkeep
 from qoqivm.persist.store import StoreError
 
 
@@ -27,6 +28,7 @@ async def open_core(core: Core) -> None:
     if (poll_s := core.environment.poll_s) is not None:
         core.spawn(core.pump.poll(poll_s))
         core.spawn(core.pump.expire())
+        core.spawn(Upkeep(core).run())
 
 
 async def close_core(core: Core, grace_s: float) -> None:

@@ -1,4 +1,4 @@
-"""Runs one instance a suspension at a time, with no store, so that it can be moved at any of them."""
+"""Runs one instance a suspension at a time, with no store, so it can be moved at any of them."""
 
 import math
 from functools import lru_cache

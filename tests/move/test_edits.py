@@ -7,6 +7,7 @@ import re
 
 import pytest
 
+from qoqivm.sched.move.stay import Stays
 from tests.move.driver import Driver
 
 STEPS = """
@@ -62,13 +63,17 @@ MOVES = {
     "struct S { «n: Int; m: Int;¦m: Int; n: Int;» }",
     "a new variant": "let e = E.Y(a()); match e { «¦case W: c();» case X: a(); case Y(_): b(); }"
     "NAP; return if e is Y(n) { n } else { 0 };\nenum E { «¦W,» X, Y(Int) }",
-    "a new arm above the one it is in": "match E.Y { «¦case W: c();» case X: a(); case Y: { NAP; } }"
+    "a new arm above the one it is in": "match E.Y { «¦case W: c();» case X: a(); "
+    "case Y: { NAP; } }"
     "return 1;\nenum E { «¦W,» X, Y }",
-    "a variant removed that it does not hold": "let e = E.X; NAP; return if e == E.X { 1 } else { 0 };"
+    "a variant removed that it does not hold": "let e = E.X; NAP; return if e == E.X { 1 } "
+    "else { 0 };"
     "\nenum E { X«, Y¦» }",
     "a changed closure": "let x = a(); let f = () -> «b(x)¦c(x) + 1»; NAP; return f();",
-    "a closure added before another": "«¦println([1].map(n -> n));» let f = () -> 5; NAP; return f();",
-    "a closure that shares a variable": "let «x¦y» = 0; let f = () -> { «x¦y» += «1¦2»; }; NAP; f();"
+    "a closure added before another": "«¦println([1].map(n -> n));» let f = () -> 5; NAP; "
+    "return f();",
+    "a closure that shares a variable": "let «x¦y» = 0; let f = () -> { «x¦y» += «1¦2»; }; NAP; "
+    "f();"
     "return «x¦y»;",
     "a pure closure before the wait": "println([1].map(n -> n + «1¦2»)); a(); NAP; return 1;",
     "the rest of a loop's pass": "for i in 0..3 { a(i); NAP; «¦b(i);» } return 1;",
@@ -84,10 +89,12 @@ MOVES = {
     "the rest of a task": "let t = task.start(() -> { a(); NAP; «1¦b()» }); return (wait t)!;",
     "the rest of a task, another being over": "let s = task.start(() -> a());"
     "let t = task.run(() -> { NAP; «¦b();» }); let _ = wait t; return (wait s)!;",
-    "the rest of every item of task.map": "return (wait task.map([1, 2], n -> { NAP; «n¦b(n)» }))!.sum();",
+    "the rest of every item of task.map": "return (wait task.map([1, 2], n -> { NAP; "
+    "«n¦b(n)» }))!.sum();",
     "an operand that is held": "return a() + h()«¦ - 2»;\nfn h() -> Int { NAP; return 3; }",
     "a constant operand": "return «10¦100» + h();\nfn h() -> Int { NAP; return 3; }",
-    "text around a call": 'return "«ab¦abcd»${self.size}${h()}".len();\nfn h() -> Int { NAP; return 3; }',
+    "text around a call": 'return "«ab¦abcd»${self.size}${h()}".len();\nfn h() -> Int { NAP; '
+    "return 3; }",
     "a defer added after the wait": "defer a(); NAP; «¦defer b();» return 1;",
     "a wait in deferred code": "defer { NAP; } let «x¦y» = a(); return «x¦y»;",
     "a stage added before the wait": "a(); «¦stage paid;» NAP; return 1;",
@@ -180,7 +187,8 @@ STAYS = {
         f"'n' {DEPENDS}",
     ),
     "a guard's captured variable": (
-        "let n = «0¦1»; let t = task.run(() -> { if n > 0 { a(); } NAP; }); let _ = wait t; return 1;",
+        "let n = «0¦1»; let t = task.run(() -> { if n > 0 { a(); } NAP; }); let _ = wait t; "
+        "return 1;",
         2,
         f"'n' {DEPENDS}",
     ),
@@ -198,6 +206,22 @@ STAYS = {
         "[1, 2].filter(n -> n > «1¦0»).each(n -> a(n)); NAP; return 1;",
         2,
         "on its way",
+    ),
+    "the value of a closure's block": (
+        "[1, 2].filter(n -> { println(n); n > «1¦0» }).each(n -> a(n)); NAP; return 1;",
+        2,
+        "on its way",
+    ),
+    "a test that a function was given": (
+        "when(() -> «false¦true»); NAP; return 1;\n"
+        "fn when(f: fn() -> Bool) { let yes = f(); if yes { a(); } }",
+        2,
+        "on its way",
+    ),
+    "a closure handed on twice": (
+        "h(() -> { «¦a();» b(); }); NAP; return 1;\nfn h(f: fn()) { [1].each(n -> f()); }",
+        2,
+        SKIPS,
     ),
     "a step added in the loop's pass": ("for i in 0..2 { «¦a(i);» NAP; } return 1;", 2, SKIPS),
     "the loop's bounds": ("for i in 0..«2¦3» { NAP; } return 1;", 2, GUARD),
@@ -313,7 +337,8 @@ STAYS = {
         "'E.Y', which is no longer declared",
     ),
     "the type of a message": (
-        "NAP; return 1;\nstruct M { n: «Int¦String»; } struct Job { m: Inbox<M> = flow.inbox<M>(1); }",
+        "NAP; return 1;\nstruct M { n: «Int¦String»; } "
+        "struct Job { m: Inbox<M> = flow.inbox<M>(1); }",
         4,
         "'n' was Int and is now String",
     ),
@@ -341,3 +366,29 @@ def test_only_the_line_that_failed_may_change_a_steps_arguments():
 def test_that_line_may_not_put_one_step_in_the_place_of_another():
     old, new = versions("«a(1); a(2);¦a(2); a(1);» return 1;")
     assert Driver(old).move(new, failed_at=("main.qi", 2)) is not None
+
+
+PARSED = 'for t in ["1", "x"] {\rlet n = «t.parseInt()!¦t.parseInt() ?? 0»;\r'
+
+
+@pytest.mark.parametrize(
+    ("rest", "moves"),
+    [
+        ("if n > 0 { a(n); } } return 1;", True),
+        ("if n > 0 { a(n); } else { b(); } } return 1;", False),
+        ("if n > 5 { b(); } a(n); } return 1;", False),
+    ],
+)
+def test_that_line_may_feed_a_condition_that_could_skip_no_step(rest, moves):
+    old, new = versions(PARSED + rest)
+    assert Driver(old).move(new) is not None
+    assert (Driver(old).move(new, failed_at=("main.qi", 3)) is None) == moves
+
+
+def test_a_variable_that_one_move_left_empty_is_not_trusted_by_the_next():
+    first, second = versions("«¦let x = 4; println(x);» NAP; return 1;")
+    third = second.replace("return 1;", "return x;")
+    driver = Driver(first)
+    assert driver.move(second) is None
+    with pytest.raises(Stays, match="'x' is new"):
+        driver.move(third)

@@ -15,6 +15,7 @@ from itertools import pairwise, zip_longest
 from msgspec import Struct
 
 from qoqivm.sched.move import reasons
+from qoqivm.sched.move.allowances import STARTS, Allowances, is_inert
 from qoqivm.sched.move.conduct import Conducts, Spot, is_function, is_output
 from qoqivm.sched.move.pairing import (
     Counterparts,
@@ -31,15 +32,14 @@ from qoqivm.vm.outline import Kind, Node
 
 _CALLS = (Kind.CALL, Kind.DEFAULT, Kind.METHOD)
 _VALUES = (Kind.CLOSURE, Kind.FUNCTION)
-_STARTS_ONE = {"task.start", "std.task.run"}
-_STARTS = {*_STARTS_ONE, "task.map"}
 
 
 class Needs(Struct):
     """What, of all that comes into a function, decides something in it."""
 
-    given: set[int]  # parameters and captured variables, as the old version numbers them
-    fields: set[str]
+    given: set[int] = set()  # parameters and captured variables, as the old version numbers them
+    fields: set[str] = set()
+    ran: set[int] = set()  # the given function values that it has called, whatever they gave
 
 
 class Context:
@@ -51,7 +51,7 @@ class Context:
         self.old, self.new = counterparts.old, counterparts.new
         self.counterparts = counterparts
         self.conducts = conducts
-        self.place = place
+        self.allowances = Allowances(place, conducts[0])
         self._finished: dict[object, Needs | Stays] = {}
 
     def compare(
@@ -66,7 +66,7 @@ class Context:
         """Compare a call that is over. If it `decides`, its result and changes count too."""
         key = (old, new, decides, *given.items())
         if key not in self._finished:
-            self._finished[key] = Needs(set(given), set())  # what a recursive call is taken to need
+            self._finished[key] = Needs(set(given))  # what a recursive call is taken to need
             try:
                 comparison = self.compare(old, new, None, given)
                 comparison.check(whole=decides)
@@ -85,7 +85,7 @@ class Comparison:
         self.ways = ways
         self.old, self.new = ways[0].routine, ways[1].routine
         self.pairs = pair_locals(ways, context.conducts, given)
-        self.needs = Needs(set(), set())
+        self.needs = Needs()
         self.progress = 0  # how many items were found alike
         self._needed: set[Spot] = set()
         self._unchecked: list[Spot] = []
@@ -102,8 +102,9 @@ class Comparison:
                 raise reasons.different_ways(self.old, self.new, *rest)
             self.progress += 1
         if whole:
-            if self.old.body.kind is not Kind.BLOCK or self.new.body.kind is not Kind.BLOCK:
-                self.decide(self.old.body, self.new.body)
+            results = [way.passed[-1] for way in self.ways if way.passed]
+            if self.old.function.result.name != "Void" and len(results) == len(self.ways):
+                self.decide(*results)
             for spot in self._outward_changes():
                 self._need(spot)
         self._trace()
@@ -138,7 +139,7 @@ class Comparison:
     def _same_act(self, old: Node, new: Node, over: bool) -> bool:
         if old.kind is not new.kind or old.type != new.type:
             return False
-        if old.kind in _CALLS and old.label not in _STARTS:
+        if old.kind in _CALLS and old.label not in STARTS:
             return self._same_call(old, new, decides=False, over=over)
         if old.label != new.label or len(old.children) != len(new.children):
             return False
@@ -148,40 +149,14 @@ class Comparison:
                 return False
         arguments = list(zip(old.children, new.children, strict=True))
         if old.kind is Kind.APPLY and over:
-            return all(self.same(one, other, decides=True) for one, other in arguments)
+            alike = self._same_argument(*arguments[0], over=True)
+            return alike and all(self.same(a, b, decides=True) for a, b in arguments[1:])
+        allowances = self.context.allowances
         for one, other in arguments:
-            ran = over and not (one.kind in _VALUES and self._tasks_stand(old, one))
-            if not self._same_argument(one, other, over=ran):
-                return self._is_the_fix(old, new)
+            stands = one.kind in _VALUES and allowances.tasks_stand(self.old, old, one)
+            if not self._same_argument(one, other, over=over and not stands):
+                return allowances.fixes_arguments(self.old, old, self.new, new)
         return True
-
-    def _tasks_stand(self, start: Node, work: Node) -> bool:
-        """Whether every task begun here is still there, so that its own frames answer for it."""
-        place, old = self.context.place, self.context.old
-        if start.label not in _STARTS or not place.tasks_ended:
-            return start.label in _STARTS
-        once = any(flow.run == self.old.function.index for flow in old.program.flows.values())
-        once &= all(outer.kind not in (Kind.WHILE, Kind.FOR) for outer in self.old.ancestors(start))
-        stands = any(index == old[work.label].function.index for index, _ in place.frames)
-        return once and stands and start.label in _STARTS_ONE and work.kind is Kind.CLOSURE
-
-    def _is_the_fix(self, old: Node, new: Node) -> bool:
-        """Whether the arguments differ on the line that failed, and it is surely the same call."""
-        if self.context.place.failed_at != (self.old.function.file, old.line):
-            return False
-        olds, news = (
-            [
-                routine.spelled(n)
-                for n in routine.nodes
-                if (n.kind, n.label) == (old.kind, old.label)
-            ]
-            for routine in (self.old, self.new)
-        )
-        return (
-            len(olds) == len(news)
-            and self.old.spelled(old) not in news
-            and self.new.spelled(new) not in olds
-        )
 
     def _same_argument(self, old: Node, new: Node, over: bool) -> bool:
         """Of an act. If that is `over`, a function value has been run by it."""
@@ -190,8 +165,11 @@ class Comparison:
                 return self._same_value(old, new, decides=False)
             context = self.context
             return context.counterparts.of(context.old[old.label]) is context.new[new.label]
-        type = self.old.locals[number(old)].type if old.kind is Kind.READ else old.type
-        return self.same(old, new, decides=over and type is not None and is_function(type))
+        ran = over and _may_be_function(self.old, old)
+        if ran and old.kind is Kind.READ and self.old.is_given(number(old)):
+            self.needs.ran.add(number(old))
+            ran = self.old.is_assigned(number(old))
+        return self.same(old, new, decides=ran)
 
     def _same_call(self, old: Node, new: Node, decides: bool, over: bool = True) -> bool:
         context = self.context
@@ -208,30 +186,21 @@ class Comparison:
                 return False
         for one, other in callees:
             given = pair_parameters(one, other)
-            needs = context.finished(one, other, given, decides) if over else Needs(set(), set())
+            needs = context.finished(one, other, given, decides) if over else Needs()
             for field in needs.fields:
                 self._need(field)
             for index, new_index in given.items():
                 arguments = old.children[index], new.children[new_index]
-                if index not in needs.given:
-                    alike = self._same_argument(*arguments, over=False)
-                elif is_function(one.function.parameters[index].type) and not decides:
-                    alike = self._same_argument(*arguments, over=True)
-                else:
+                if index in needs.given:
                     alike = self.same(*arguments, decides=True)
-                if not alike and (index in needs.given or not self._is_the_fix(old, new)):
-                    return False
-            # In `items.filter(f)` or the like, what a function value gives decides something too.
-            if over and not decides and self._decides_by_values(one):
-                values = [(a, b) for a, b in given.items() if old.children[a].kind in _VALUES]
-                if not all(self.same(old.children[a], new.children[b], True) for a, b in values):
+                else:
+                    alike = self._same_argument(*arguments, over=index in needs.ran)
+                    alike = alike or context.allowances.fixes_arguments(
+                        self.old, old, self.new, new
+                    )
+                if not alike:
                     return False
         return True
-
-    def _decides_by_values(self, callee: Routine) -> bool:
-        way = Way(self.context.conducts[0], callee, None, self.context.old.variants)
-        guards = (item.node for item in way.up_to_last_act() if item.role is Role.GUARD)
-        return any(node.kind is Kind.APPLY for guard in guards for node in descend(guard))
 
     def _same_value(self, old: Node, new: Node, decides: bool) -> bool:
         """Two function values that have been run."""
@@ -242,13 +211,17 @@ class Comparison:
         for field in needs.fields:
             self._need(field)
         for slot, read in zip(inner[0].captures, old.children, strict=True):
-            if slot in needs.given:
+            if slot in needs.ran and self.old.is_given(number(read)):
+                self.needs.ran.add(number(read))
+            if slot in needs.given or (slot in needs.ran and not self.old.is_given(number(read))):
                 self._need(number(read))
         return True
 
     def same(self, old: Node, new: Node, decides: bool) -> bool:
         """Whether two pieces of code are written alike; if they decide, whether they work alike."""
-        kind = old.kind
+        kind, context = old.kind, self.context
+        if decides and context.allowances.fixes_condition(self.old, old):
+            return is_inert(context.conducts[1], self.new, new)
         if kind in _VALUES and new.kind in _VALUES:
             return self._same_value(old, new, decides) if decides else old.type == new.type
         if kind is not new.kind or old.type != new.type:
@@ -348,6 +321,13 @@ class Comparison:
                 return False
             self._checked[old] = new
         return self._checked[old] == new
+
+
+def _may_be_function(routine: Routine, node: Node) -> bool:
+    if node.kind in (Kind.BLOCK, Kind.CHOICE, Kind.ARM, Kind.LOGIC, Kind.TRY):
+        return any(_may_be_function(routine, child) for child in node.children)
+    type = routine.locals[number(node)].type if node.kind is Kind.READ else node.type
+    return type is not None and is_function(type)
 
 
 def _overwrites(*statements: Node) -> bool:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from msgspec import Struct
 
 from qoqivm.sched.move import reasons
+from qoqivm.sched.move.allowances import is_straight
 from qoqivm.sched.move.comparison import Comparison, Context
 from qoqivm.sched.move.frames import FramePlan, plan_frame, plan_slots
 from qoqivm.sched.move.pairing import Pairs, pair_captures, pair_parameters
@@ -76,7 +77,8 @@ class Planner:
             fields = {field for each in self._all() for field in each.comparison.needs.fields}
             given: dict[Routine, set[int]] = {}
             for each in self._all():
-                given.setdefault(each.comparison.old, set()).update(each.comparison.needs.given)
+                needs = each.comparison.needs
+                given.setdefault(each.comparison.old, set()).update(needs.given, needs.ran)
             for each in self._standing:
                 each.comparison.need(sorted(fields))
                 if each.old.kind is Kind.CALL:
@@ -87,6 +89,9 @@ class Planner:
             for closure, made in self._made.items():
                 reads = zip(closure.captures, made.old.children, strict=True)
                 made.comparison.need(number(r) for n, r in reads if n in given.get(closure, ()))
+        for each in self._standing if self.context.allowances.eased else ():
+            if not is_straight(self.context.conducts[1], each.comparison.new, each.new):
+                raise reasons.changed_guard(each.comparison.new, each.new)
 
     def _all(self) -> list[_Standing]:
         return [*self._standing, *self._made.values()]
@@ -143,4 +148,5 @@ def _signature(function: Function) -> list[object]:
 
 
 def _size(comparison: Comparison) -> int:
-    return len(comparison.needs.given) + len(comparison.needs.fields)
+    needs = comparison.needs
+    return len(needs.given) + len(needs.fields) + len(needs.ran)

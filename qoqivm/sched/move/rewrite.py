@@ -124,8 +124,7 @@ class Rewriter:
             raise Stays(function.file, line, "it stands in the middle of an instruction")
         for each in plan.slots:
             value = Variant(UNSET) if each.source is None else frame.slots[each.source]
-            inside = _boxed(value, False)
-            if each.used and type(inside) is Variant and inside.shape is UNSET:
+            if each.used and _is_unset(value):
                 reason = f"variable '{each.name}' is new, so the instance has nothing to put in it"
                 raise Stays(function.file, line, reason)
             slots[each.slot] = _boxed(value, each.boxed)
@@ -137,12 +136,15 @@ class Rewriter:
 
     def _argument(self, frame: Frame, argument: Argument, migration: Migration) -> Value:
         value, renamed = _boxed(frame.slots[argument.slot], False), argument.renamed
+        function = migration.function
+        if _is_unset(value):
+            reason = "it takes a variable that the instance was never given a value for"
+            raise Stays(function.file, function.line, f"'{function.name}' cannot run: {reason}")
         if all(was == now for was, now in renamed.items()):
             return value
         try:
             copy = clone(value)  # elsewhere, the same object keeps its type's name
         except SnapshotError as error:
-            function = migration.function
             raise Stays(function.file, function.line, f"a type was renamed, but {error}") from None
         Rewriter(self.old, self.machine, Plan(), renamed=renamed).rewrite([copy])
         return self._fresh(copy)
@@ -156,6 +158,11 @@ class Rewriter:
             case frames.Copied():
                 return slots[source.slot]
         return self._fresh(self._call(source.function, []))
+
+
+def _is_unset(slot: Value) -> bool:
+    value = _boxed(slot, False)
+    return type(value) is Variant and value.shape is UNSET
 
 
 def _boxed(slot: Value, boxed: bool) -> Value:
