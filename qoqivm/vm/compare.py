@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from qoqivm.vm.failure import Failure
+from qoqivm.vm.program import Function
 from qoqivm.vm.values import Closure, Map, Set, Struct, Value, Variant, type_name
 
 if TYPE_CHECKING:
@@ -62,7 +63,7 @@ def _equal_in_depth(left: Value, right: Value, machine: Machine | None) -> bool:
         elif kind in PLAIN:
             if left != right:
                 return False
-        elif machine and methods and (method := methods.get(_common_type(left, right))):
+        elif machine and methods and (method := own_method(methods, left, right)):
             if not machine.call(method, [left, right]):
                 return False
         elif (ids := (id(left), id(right))) not in assumed:
@@ -74,10 +75,16 @@ def _equal_in_depth(left: Value, right: Value, machine: Machine | None) -> bool:
     return True
 
 
-def _common_type(left: Value, right: Value) -> str:
-    if type(left) in (Struct, Variant) and left.shape.type_name == right.shape.type_name:
-        return left.shape.type_name  # type: ignore[no-any-return]
-    return ""
+def own_method(methods: dict[str, Function], first: Value, *others: Value) -> Function | None:
+    """The method of these values' type, if they have one type and it is a declared one."""
+    kind = type(first)
+    if kind is not Struct and kind is not Variant:
+        return None
+    name = first.shape.type_name
+    for other in others:
+        if type(other) is not kind or other.shape.type_name != name:
+            return None
+    return methods.get(name)
 
 
 def _matched_parts(left: Value, right: Value) -> _Pairs | None:
@@ -126,7 +133,7 @@ def _compare_whole(left: Value, right: Value, machine: Machine) -> int:
         if left != left or right != right:
             left, right = left != left, right != right
     elif kind is not type(right) or (kind is not str and kind is not bool):
-        method = kind is type(right) and machine.image.orders.get(_common_type(left, right))
+        method = own_method(machine.image.orders, left, right)
         if not method:
             names = " and ".join(dict.fromkeys((type_name(left), type_name(right))))
             raise Failure("argument", f"values of type {names} have no order")

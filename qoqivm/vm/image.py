@@ -9,6 +9,7 @@ from collections.abc import Callable
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from qoqivm.vm import opcodes as op
 from qoqivm.vm.limits import Limits
 from qoqivm.vm.link import Linked
 from qoqivm.vm.natives import Natives
@@ -22,7 +23,7 @@ if TYPE_CHECKING:
 # turn never pays for entering translated code only to unwind it at its next suspension.
 _WARM_UP_LAPS = 12
 # After this many more, interpreting a function has cost about what translating it will.
-_HOT_LAPS = 400
+HOT_LAPS = 400
 
 
 class Image:
@@ -37,13 +38,15 @@ class Image:
         self.translates = translate is not False
         self.warm_up_laps = 0 if translate else _WARM_UP_LAPS
         self.linked: list[list[Linked] | None] = [None] * len(program.functions)
-        self.laps_until_hot = [0 if translate else _HOT_LAPS] * len(program.functions)
+        self.laps_until_hot = [0 if translate else HOT_LAPS] * len(program.functions)
         # Translations that call nothing and change nothing, and so may simply be tried.
         self.harmless: dict[object, Callable[..., Value]] = {}
         # By the name of a type: its own methods behind printing, `==` and order.
         self.shows = self._declared("show")
         self.equalities = self._declared("equals")
         self.orders = self._declared("compare")
+        # SHOW and EQUAL make an ordinary call of these, so that they can recurse like any other.
+        self.own_methods = {op.SHOW: self.shows, op.EQUAL: self.equalities}
         self.opaque = {name for name, type_ in program.types.items() if type_.kind == "native"}
 
     def _declared(self, method: str) -> dict[str, Function]:

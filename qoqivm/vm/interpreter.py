@@ -6,12 +6,16 @@ of its last instruction, and stands after it.
 
 from __future__ import annotations
 
+import sys
 from time import perf_counter
+from types import FrameType
 from typing import TYPE_CHECKING
 
 from qoqivm.vm import opcodes as op
+from qoqivm.vm.compare import own_method
 from qoqivm.vm.failure import Failure
 from qoqivm.vm.fiber import Calling, Frame, Paused, Returned, Staged, Stepping, Stop, Waiting
+from qoqivm.vm.image import HOT_LAPS
 from qoqivm.vm.link import Linked, applier, link
 from qoqivm.vm.natives import Native
 from qoqivm.vm.opcodes import Opcode
@@ -22,6 +26,9 @@ from qoqivm.vm.values import Value, type_name
 if TYPE_CHECKING:
     from qoqivm.vm.machine import Machine
 
+# Of the host's stack. A host with less to spare gets the interpreter, which does not recurse.
+_FRAMES_FOR_NATIVES = 120
+_FRAMES_TO_TRANSLATE = 150
 _LAP = object()  # a call or a pass of a loop has just begun
 
 
@@ -36,7 +43,9 @@ def interpret(machine: Machine, frames: list[Frame], until_s: float) -> Stop:
             index = frames[-1].function.index
             if laps_until_hot[index] > 0:
                 laps_until_hot[index] -= 1
-            elif stop := image.translator.run(machine, frames, until_s):
+            elif (room := _host_room()) < _FRAMES_TO_TRANSLATE:
+                laps_until_hot[index] = HOT_LAPS
+            elif stop := image.translator.run(machine, frames, until_s, room):
                 return stop
         outcome = _run_lap(machine, frames)
         if outcome is not _LAP:
@@ -44,6 +53,16 @@ def interpret(machine: Machine, frames: list[Frame], until_s: float) -> Stop:
         lap_begun = True
         if not machine.cold_laps and perf_counter() >= until_s:
             return Paused()
+
+
+def _host_room() -> int:
+    """How many more calls Python's stack can safely take."""
+    room = sys.getrecursionlimit() - _FRAMES_FOR_NATIVES
+    frame: FrameType | None = sys._getframe()
+    while frame:
+        frame = frame.f_back
+        room -= 1
+    return room
 
 
 def _run_lap(machine: Machine, frames: list[Frame]) -> Stop | object:
@@ -103,6 +122,12 @@ def _run_lap(machine: Machine, frames: list[Frame]) -> Stop | object:
                 stack[-2], stack[-1] = stack[-1], stack[-2]
             elif action is op.CONCAT:
                 _append_text(machine, stack, slots, x, y)
+            elif action is op.SHOW or action is op.EQUAL:
+                arguments = stack[-action.pops :]
+                if method := own_method(x, *arguments):
+                    del stack[-action.pops :]
+                    return _call(machine, frames, op.CALL, method, arguments)
+                applier(action)(machine, stack, slots, None)
             elif x in machine.stages:
                 return Staged(x)
     finally:

@@ -49,6 +49,8 @@ def _link(instruction: tuple[int, ...], following: list[tuple[int, ...]], image:
     taken = opcode.taken(instruction, image.program)
     if opcode is op.CONCAT and following and (store := OPCODES[following[0][0]]) in STORES:
         return opcode, store, following[0][-1]
+    if methods := image.own_methods.get(opcode):
+        return opcode, methods, None
     if opcode is op.VARIANT and not taken:
         return op.CONST, runtime.only_value(x), None
     if opcode.python and opcode not in _DIRECT:

@@ -58,7 +58,7 @@ class Generator:
             f"(box.items.at({x}) ?? {y})",
             f"table.getOr({x}, {y})",
             f"twice({x})",
-            f"sizeOf({rng.choice([x, 'box'])})",
+            f"sizeOf({rng.choice([f'{x} | 1', 'box'])})",
             f"box.items.fold({x}, (sum, n) -> (sum ^ twice(n)) + {rng.choice(names)})",
             f"box.items.count(n -> n.isEven() || n > {x.replace('echo', 'twice')})",
             "bump(box)",

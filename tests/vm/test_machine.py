@@ -26,7 +26,7 @@ def test_calls_nest_exactly_to_the_limit():
     assert calls[-1].startswith("main at t.qi:3:")
 
 
-@pytest.mark.parametrize("spare_frames", [60, 260])
+@pytest.mark.parametrize("spare_frames", [60, 290])
 def test_deep_calls_need_no_room_on_a_deep_host(spare_frames):
     machine, frames = start(compiled(RECURSION % 3000), translate=True)
     limit = sys.getrecursionlimit()
@@ -80,6 +80,18 @@ def test_an_endless_show_is_given_up(translate):
 def test_a_show_that_shows_itself_fails_for_depth(translate):
     machine, frames = start(compiled(SHOWN % "return toString([self]);"), translate)
     assert machine.run(frames, math.inf).failure.code == "R0005"
+
+
+def test_a_types_own_show_and_equals_recurse_like_any_function():
+    record = both_ways("""
+        struct Link { next: Link?; }
+        impl Show for Link { fn show() -> String { return "-${self.next}"; } }
+        impl Equal for Link { fn equals(other: Link) -> Bool { return self.next == other.next; } }
+        fn chain(length: Int) -> Link? {
+            return if length == 0 { null } else { Link { next: chain(length - 1) } };
+        }
+        fn main() { println(chain(2000), chain(2000) == chain(2000), chain(2000) == chain(9)); }""")
+    assert record.output == "-" * 2000 + "null true false\n"
 
 
 def test_a_failure_in_show_names_the_calls_on_both_sides():

@@ -51,7 +51,13 @@ def call_out(writer: Writer) -> None:
     writer.settle()
     writer.expose()
     if node.opcode is not op.CALL_NATIVE:
-        python = node.opcode.python.format_map(name_operands(writer, Shortcut(node.opcode.python)))
+        python = node.opcode.python
+        if library.image.own_methods[node.opcode]:
+            _check_depth_and_clock(writer)
+            operands = ", ".join(["{a}", "{b}"][: node.taken])
+            found = f"(own := own_method({node.opcode.name}, {operands}))"
+            python = f"entries[own.index](m, d + 1, (), {operands}) if {found} else {python}"
+        python = python.format_map(name_operands(writer, Shortcut(python)))
         _call(writer, Term(python, plain=Plain.SCALAR if node.opcode is op.SHOW else Plain.UNKNOWN))
         return
     native = library.names.native(node.x)

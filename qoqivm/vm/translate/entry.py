@@ -6,11 +6,9 @@ its ceiling it unwinds, and goes on from a shallow stack.
 
 from __future__ import annotations
 
-import sys
 from collections.abc import Iterator
 from itertools import chain, repeat
 from time import perf_counter
-from types import FrameType
 from typing import TYPE_CHECKING
 
 from qoqivm.vm.failure import Escape
@@ -24,10 +22,9 @@ from qoqivm.vm.translate.queues import BeginQueueing, Queues
 if TYPE_CHECKING:
     from qoqivm.vm.machine import Machine
 
-_HOST_FRAMES_SPARED = 200  # for natives, and for translating
 _UNCHECKED_CALLS = 1 + COPIED_DEPTH  # a leaf, and the callees copied into it
 # The clock is read once in so many ticks: more while they pass quickly, fewer when they do not.
-_FIRST_TICKS, _MOST_TICKS, _QUICK_S = 8, 256, 0.0005
+_FIRST_TICKS, _MOST_TICKS, _QUICK_S = 2, 256, 0.0005
 
 
 class Translator:
@@ -35,7 +32,9 @@ class Translator:
         self._image = image
         self._libraries: dict[tuple[bool, bool], Library] = {}
 
-    def run(self, machine: Machine, frames: list[Frame], until_s: float) -> Returned | None:
+    def run(
+        self, machine: Machine, frames: list[Frame], until_s: float, host_room: int
+    ) -> Returned | None:
         """Run the last frame, which is at its start or a loop's head, for as long as that pays.
 
         None means that the interpreter goes on from the frames. A Failure leaves them whole too.
@@ -44,7 +43,7 @@ class Translator:
         mode = machine.touched is not None, machine.queueing
         if not (library := self._libraries.get(mode)):
             library = self._libraries[mode] = Library(self._image, *mode)
-        room = min(machine.limits.call_depth - len(frames) - _UNCHECKED_CALLS, _host_room())
+        room = min(machine.limits.call_depth - len(frames) - _UNCHECKED_CALLS, host_room)
         if room <= 0 or not (start := library.start(frames[-1])):
             return None
         outer = machine.ceiling, machine.ticks, machine.queues
@@ -92,16 +91,6 @@ def _unwind(error: Exception, frames: list[Frame], library: Library) -> None:
         raise error
 
 
-def _host_room() -> int:
-    """How many more calls Python's stack can safely take."""
-    room = sys.getrecursionlimit() - _HOST_FRAMES_SPARED
-    frame: FrameType | None = sys._getframe()
-    while frame:
-        frame = frame.f_back
-        room -= 1
-    return room
-
-
 def _ticks(until_s: float) -> Iterator[Iterator[bool]]:
     """Batches of ticks, until the time is up. A tick costs no more than a step of a C iterator."""
     count, last_s = _FIRST_TICKS, perf_counter()
@@ -110,5 +99,5 @@ def _ticks(until_s: float) -> Iterator[Iterator[bool]]:
         now_s = perf_counter()
         if now_s >= until_s:
             raise Retry
-        count = min(count * 2, _MOST_TICKS) if now_s - last_s < _QUICK_S else max(count // 4, 1)
+        count = min(count * 4, _MOST_TICKS) if now_s - last_s < _QUICK_S else max(count // 4, 1)
         last_s = now_s

@@ -24,7 +24,7 @@ from qoqivm.vm.translate.writer import Writer
 if TYPE_CHECKING:
     from qoqivm.vm.translate.library import Library
 
-_NESTED_IFS = 40  # deeper code waits in flight for a shallower place: Python allows 100 levels
+_NESTED_IFS = 30  # deeper code waits in flight for a shallower place, which bounds our recursion
 _CAREFUL_PASSES = 2  # after these, a wrong guess is given up altogether
 
 

@@ -77,7 +77,8 @@ class Graph:
         self.loops = {self.node_at[head]: self.node_at[end] for head, end in ends.items()}
         self.whole = range(len(self.nodes))
         self.labels = {node.jump for node in self.nodes}
-        self.is_leaf = all(node.copied for node in self.nodes if node.opcode in CALLS)
+        calling = (*CALLS, *(opcode for opcode in CALLS_BACK if image.own_methods[opcode]))
+        self.is_leaf = all(node.copied for node in self.nodes if node.opcode in calling)
         self.variables: defaultdict[int, list[Variable]] = defaultdict(list)  # by slot
         for variable in function.variables:
             self.variables[variable.slot].append(variable)
