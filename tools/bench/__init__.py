@@ -1,0 +1,1 @@
+"""qoqivm beside DBOS, Restate and Temporal, on identical workloads. See docs/performance.md."""
