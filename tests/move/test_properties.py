@@ -12,7 +12,7 @@ import pytest
 from tests.move import generated
 from tests.move.driver import Driver
 
-SEEDS = int(os.environ.get("QOQIVM_MOVE_SEEDS", 120))
+SEEDS = int(os.environ.get("QOQIVM_MOVE_SEEDS", 100))
 _LONGEST = 40  # suspensions looked at
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 
 from qoqivm.compiler import typed as t
-from qoqivm.compiler.emit.expressions import is_python
+from qoqivm.compiler.emit.expressions import as_append, is_python
 from qoqivm.compiler.emit.writer import Writer
 from qoqivm.compiler.types import Field, Type
 from qoqivm.vm.outline import FORMAT, Kind, Label, Local, Node, Outline, encode
@@ -177,10 +177,12 @@ class _Outliner:
             case t.Return():
                 return self.node(node, Kind.RETURN, None, [node.value])
             case t.Assign():
-                return self.node(node, Kind.ASSIGN, self.number(node.local), [node.value])
+                return self.node(
+                    node, Kind.ASSIGN, self.number(node.local), [as_append(node.value)]
+                )
             case t.SetField():
                 name = _field_name(node.target.type, node.index)
-                return self.node(node, Kind.SET, name, [node.target, node.value])
+                return self.node(node, Kind.SET, name, [node.target, as_append(node.value)])
             case t.SetIndex():
                 return self.node(node, Kind.SET, None, [node.target, node.index, node.value])
             case t.While():
