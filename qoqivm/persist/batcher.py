@@ -25,7 +25,7 @@ from qoqivm.persist.verbs.ledger import Ledger
 
 A = TypeVar("A")
 R = TypeVar("R")
-Verb = Callable[[Ledger, Sequence[A]], Awaitable[Sequence[R]]]
+Verb = Callable[[Ledger, Sequence[A]], Awaitable[Sequence[R | Unavailable]]]
 
 BATCH_REQUESTS = 1000
 BATCH_BYTES = 16 << 20
@@ -211,7 +211,9 @@ class Batcher:
         finally:
             await transaction.rollback()
         for request, outcome in outcomes:
-            if not request.future.done():
+            if type(outcome) is Unavailable:
+                _fail([request], outcome)
+            elif not request.future.done():
                 request.future.set_result(outcome)
             else:
                 for claim in _claims_in(outcome):

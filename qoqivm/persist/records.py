@@ -120,8 +120,8 @@ class Write(Struct, gc=False):
 
     It is refused unless this daemon holds the instance at `revision`, and if it was overtaken:
     by unseen news that is a cancellation, or the answer of a step in `steps` or `finished`, or,
-    for a move, anything at all. It is also refused if it names a version that is not stored.
-    An instance has one write under way at a time.
+    for a move, anything at all. One that names a version that is not stored is refused too, or
+    with `birth` raises Unavailable. An instance has one write under way at a time.
     """
 
     key: int  # 0 with `birth`

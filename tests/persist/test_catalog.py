@@ -5,7 +5,10 @@ import itertools
 import random
 from collections import Counter
 
-from qoqivm.persist.records import STATUSES, Activity, Refused, Schedule, Token, Write
+import pytest
+
+from qoqivm.persist.records import STATUSES, Activity, Schedule, Token
+from qoqivm.persist.store import Unavailable
 from qoqivm.persist.verbs import reads
 from tests.persist.rig import START_MS, VERSION, birth, due_names, hints, opened, sleeper, start
 
@@ -59,8 +62,8 @@ async def test_versions_are_kept_while_they_are_used(location):
         await start(store, "a", "done", birth("a", version="used"))
         assert await store.remove_versions(["kept"]) == ["unused"]
         assert (await store.bytecode("used"), await store.bytecode("unused")) == (b"used", None)
-        write = Write(0, 0, 0, "done", birth=birth("b", version="unused"))
-        assert await store.write(write) == Refused()
+        with pytest.raises(Unavailable):
+            await start(store, "b", born=birth("b", version="unused"))
         await store.expire(START_MS + 1, 9)
         assert await store.remove_versions([]) == ["kept", "used"]
 

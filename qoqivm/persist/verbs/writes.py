@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from msgspec.structs import astuple
 
 from qoqivm.persist.records import Birth, Refused, Row, Write, Written
+from qoqivm.persist.store import Unavailable
 from qoqivm.persist.verbs import history, mail, watches
 from qoqivm.persist.verbs.instance import (
     DONE,
@@ -59,10 +60,12 @@ def size_of(write: Write) -> int:
     return size
 
 
-async def write_all(ledger: Ledger, writes: Sequence[Write]) -> list[Written | Refused]:
+async def write_all(
+    ledger: Ledger, writes: Sequence[Write]
+) -> list[Written | Refused | Unavailable]:
     judge = await _Judge.of(ledger, writes)
     keys = iter(await ledger.transaction.new_keys(judge.births) if judge.births else ())
-    outcomes: list[Instance | Refused] = []
+    outcomes: list[Instance | Refused | Unavailable] = []
     involved: list[tuple[Instance, Write]] = []  # in more than its own row, steps and history
     for write in writes:
         if refusal := judge.refusal(write):
@@ -131,7 +134,7 @@ class _Judge:
                 judge._answered.setdefault(key, set()).add(number)
         return judge
 
-    def refusal(self, write: Write) -> Refused | None:
+    def refusal(self, write: Write) -> Refused | Unavailable | None:
         ledger = self._ledger
         if write.birth:
             if existing := ledger.named.get(write.birth.name):
@@ -147,7 +150,7 @@ class _Judge:
             ):
                 return Refused()
         if self._gone_versions and self._gone_versions & _versions_in(write):
-            return Refused()
+            return Unavailable("its version was just removed") if write.birth else Refused()
         if write.births and (taken := self._taken_by_other_flows(write)):
             return Refused(taken)
         self._written.add(write.key)
