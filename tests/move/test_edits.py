@@ -92,7 +92,8 @@ MOVES = {
     "the rest of every item of task.map": "return (wait task.map([1, 2], n -> { NAP; "
     "«n¦b(n)» }))!.sum();",
     "an operand that is held": "return a() + h()«¦ - 2»;\nfn h() -> Int { NAP; return 3; }",
-    "text that is being appended to": 'let «s¦t» = "a"; «s = s¦t = t» + "b" + h(); return «s¦t».len();\n'
+    "text that is being appended to": 'let «s¦t» = "a"; «s = s¦t = t» + "b" + h();'
+    "return «s¦t».len();\n"
     'fn h() -> String { NAP; return "c"; }',
     "a constant operand": "return «10¦100» + h();\nfn h() -> Int { NAP; return 3; }",
     "text around a call": 'return "«ab¦abcd»${self.size}${h()}".len();\nfn h() -> Int { NAP; '
