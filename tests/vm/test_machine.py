@@ -57,7 +57,11 @@ def test_deep_calls_need_no_room_on_a_deep_host(spare_frames):
     ],
 )
 def test_endless_work_is_paused_again_and_again(body, translate):
-    fork = "fn fork(n: Int) { if n > 0 { fork(n - 1); fork(n - 1); } }"
+    fork = """fn fork(n: Int) {
+        for i in 0..3 { if i == n { return; } if i == 1 { break; } }
+        fork(n - 1);
+        fork(n - 1);
+    }"""
     machine, frames = start(compiled(f"{fork} fn main() {{ {body} }}"), translate)
     for _ in range(30):
         assert machine.run(frames, 0) == Paused()

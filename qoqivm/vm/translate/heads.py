@@ -1,4 +1,4 @@
-"""Write the head of a loop as Python's `for`, which takes one of the machine's ticks each pass.
+"""Write the head of a loop as Python's `for`, which takes a tick each pass unless it is brief.
 
 Python's own iterator does the counting, so the slots of the loop's state go stale. Each site in
 the loop works out from the iterator what they would hold.
@@ -12,15 +12,19 @@ from typing import Any
 from msgspec import Struct
 
 from qoqivm.vm import opcodes as op
-from qoqivm.vm.translate.shortcuts import LENGTH
+from qoqivm.vm.translate.nodes import CALLS, CALLS_BACK, Node
+from qoqivm.vm.translate.shortcuts import LENGTH, SHORTCUTS
 from qoqivm.vm.translate.state import ANY_INT, Plain, Span, local, spare
 from qoqivm.vm.translate.writer import Writer
+
+_PASSES_UNPOLLED = 200  # a brief loop of fewer passes takes no ticks
 
 
 class Opening(Struct, frozen=True):
     slot: int  # the one that goes stale
     position: str  # what it would hold, if the iterator had not lost {lost} items
     span: Span | None  # of the items, if they are Ints
+    most_passes: str
 
 
 def prepare(writer: Writer) -> Opening | None:
@@ -33,7 +37,7 @@ def prepare(writer: Writer) -> Opening | None:
         writer.line(f"{iterator} = iter({first})")
         if spans.pop(second, None) != (0, 0):
             writer.line(f"{iterator}.__setstate__({second})")
-        return Opening(slot + 1, f"{iterator}.__reduce__()[2] - {{lost}}", None)
+        return Opening(slot + 1, f"{iterator}.__reduce__()[2] - {{lost}}", None, f"len({first})")
     if opcode not in op.LOOP_STATE:
         return None
     start, end = spans.pop(first, ANY_INT), spans.get(second, ANY_INT)
@@ -45,13 +49,16 @@ def prepare(writer: Writer) -> Opening | None:
         numbers = f"range({first}, {second} + (1 if {stride} > 0 else -1), {stride})"
         span = min(start[0], end[0]), max(start[1], end[1])
     writer.line(f"{iterator} = iter({numbers})")
-    return Opening(slot, f"{first} + (taken({numbers}, {iterator}) - {{lost}}) * {stride}", span)
+    position = f"{first} + (taken({numbers}, {iterator}) - {{lost}}) * {stride}"
+    distance = f"{second} - {first}"
+    return Opening(slot, position, span, distance if stride == "1" else f"abs({distance})")
 
 
-def begin(writer: Writer, opening: Opening | None) -> None:
+def begin(writer: Writer, opening: Opening | None, nodes: range) -> None:
     """Write the `for` line, and push what it gives."""
     state, node = writer.state, writer.node
-    state.polled = True
+    brief = opening and all(_is_brief(writer, writer.graph.nodes[index]) for index in nodes[1:])
+    state.polled |= not brief
     if opening is None:
         writer.line("for _ in m.ticks:")
         return
@@ -61,10 +68,20 @@ def begin(writer: Writer, opening: Opening | None) -> None:
     site = writer.site()
     writer.loop_state = outer | {opening.slot: opening.position.format(lost=0)}
     lead, items = "for ", f"compress(i{node.x}, m.ticks)"
+    if brief:
+        items = f"i{node.x} if {opening.most_passes} < {_PASSES_UNPOLLED} else {items}"
     if node.opcode is op.NEXT_PAIR:
         lead += f"{_push(writer, LENGTH)}, "
         items = f"enumerate({items}, v{opening.slot})"
     writer.listing.add(f" in {items}:", site, _push(writer, opening.span), lead)
+
+
+def _is_brief(writer: Writer, node: Node) -> bool:
+    """Whether a node calls nothing and cannot make the array that is being gone through longer."""
+    if node.opcode is op.CALL_NATIVE:
+        name = writer.library.image.program.constants[node.x]
+        return name in SHORTCUTS and name != "arrays.push"
+    return node.copied or node.opcode not in (*CALLS, *CALLS_BACK, *op.LOOP_STATE)
 
 
 def _push(writer: Writer, span: Span | None) -> str:

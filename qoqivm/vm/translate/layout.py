@@ -173,7 +173,7 @@ class _Pass:
         loop = _Loop(range(head, self.graph.loops[head] + 1), state, {})
         self.loops.append(loop)
         writer.state = state.copy()
-        heads.begin(writer, opening)
+        heads.begin(writer, opening, loop.nodes)
         with self.listing.indented():
             start = head + (node.opcode in op.LOOP_STATE)
             labelled = start != head and start in self.graph.labels
