@@ -43,7 +43,9 @@ class Type(Struct, frozen=True):
             return f"({', '.join(args)})"
         if decl is FN:
             return f"fn({', '.join(args[:-1])})" + ("" if args[-1] == "Void" else f" -> {args[-1]}")
-        return f"{decl.short_name}<{', '.join(args)}>" if args else decl.short_name
+        # Several library modules have an Error, and none is in scope by that name alone.
+        name = decl.name.removeprefix("std.") if decl.short_name == "Error" else decl.short_name
+        return f"{name}<{', '.join(args)}>" if args else name
 
     __repr__ = __str__
 
@@ -98,6 +100,7 @@ class TypeDecl:
         self.variants: dict[str, Variant] = {}  # of an enum, as declared
         self.methods: dict[str, Function] = {}  # of a trait
         self.bounds: list[Type] = []  # of a type parameter: the traits that it implements
+        self.only_read: bool | None = None  # of an enum's type parameter, once worked out
 
     def __repr__(self) -> str:
         return f"<{self.kind.value} {self.name}>"

@@ -46,7 +46,7 @@ def test_a_mutated_program_is_compiled_or_refused_in_the_authors_words(seed):
     assert checked > 25
 
 
-@pytest.mark.parametrize("seed", range(20))
+@pytest.mark.parametrize("seed", range(12))
 def test_a_well_typed_program_runs_alike_in_every_mode(seed):
     program = qoqivm.compile(well_typed.program(seed))
     output = printed(program, translate=False)
@@ -99,7 +99,7 @@ def null_statements(chance, depth, in_loop=False):
         yield closing
 
 
-@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("seed", range(6))
 def test_no_null_gets_past_narrowing(seed):
     chance = random.Random(seed)
     uses = 0

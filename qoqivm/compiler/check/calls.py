@@ -23,6 +23,7 @@ from qoqivm.compiler.types import (
     BOOL,
     FN,
     INT,
+    NEVER,
     NULL,
     STRING,
     UNKNOWN,
@@ -254,6 +255,9 @@ def call_value(
 ) -> typed.Expr:
     """Call whatever function an expression gives."""
     type = function.type
+    if type == NEVER:
+        ctx.skim(arguments, span)
+        return function
     if type.decl is not FN:
         if type != UNKNOWN:
             field = isinstance(function, typed.GetField)

@@ -154,5 +154,5 @@ def _value(ctx: Context, thing: Meaning, span: Span, expected: Type) -> typed.Ex
         suggestion = f"name a variant, as in '{span.text}.{next(iter(decl.variants))}'"
     elif decl.name in (known.DICT, known.MAP, known.SET):
         suggestion = f"make one with '{decl.short_name.lower()}.empty()'"
-    message = f"{names.describe(decl)} is a type, not a value"
+    message = f"'{span.text}' is a type, not a value"
     return ctx.fail(Code.WRONG_KIND_OF_NAME, span, message, suggestion=suggestion)

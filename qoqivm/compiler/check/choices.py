@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from qoqivm.compiler import typed
-from qoqivm.compiler.check import known, narrowing, patterns
+from qoqivm.compiler.check import known, narrowing, patterns, subjects
 from qoqivm.compiler.check.calls import not_constant
 from qoqivm.compiler.check.completeness import TooComplex, missed_value
 from qoqivm.compiler.check.conditions import condition
@@ -105,21 +105,21 @@ def _gives_value(node: nodes.If) -> bool:
 
 
 def match(ctx: Context, node: nodes.Match, expected: Type) -> typed.Expr:
-    subject = patterns.subject(ctx, ctx.infer(node.subject), (case.pattern for case in node.cases))
+    subject = subjects.subject(ctx, ctx.infer(node.subject), (case.pattern for case in node.cases))
     branches, cases = _Branches(ctx, expected), _Cases(ctx, subject.type)
     remaining = subject.type
     for case in node.cases:
         pattern, names = cases.pattern(case.pattern, case.guard is not None)
         if isinstance(pattern, typed.Bind):
             pattern.local.type = remaining  # after `case null:`, a name takes the value itself
-        proved = patterns.proves(pattern, subject.type)
+        proved = subjects.proves(pattern, subject.type)
         known_type = remaining if proved == subject.type else proved
         unchanged = cases.is_unchanged(subject)
         facts = (
             narrowing.learn(ctx, cases.untaken, subject, known_type) if unchanged else cases.untaken
         )
         cases.add(branches, pattern, names, case, facts)
-        if case.guard is None and patterns.takes_null(pattern):
+        if case.guard is None and subjects.takes_null(pattern):
             remaining = present(remaining)
     missed = cases.missed(node.subject.span)
     types = {body.type for body in branches.bodies}
@@ -131,7 +131,7 @@ def match(ctx: Context, node: nodes.Match, expected: Type) -> typed.Expr:
         branches.after = branches.after.join(cases.untaken)
     elif missed is not None:
         header = Span(node.span.source, node.span.start, node.subject.span.end)
-        _incomplete(ctx, header, "this match", missed, subject.type)
+        cases.refuse(header, "this match", missed)
     type, bodies = branches.finish()
     return typed.Match(node.span, type, subject, cases.arms(bodies))
 
@@ -139,17 +139,6 @@ def match(ctx: Context, node: nodes.Match, expected: Type) -> typed.Expr:
 def _must_be_complete(type: Type) -> bool:
     inner = present(type)
     return inner == BOOL or inner.decl is TUPLE or inner.decl.kind is Kind.ENUM
-
-
-def _incomplete(ctx: Context, span: Span, what: str, missed: str, type: Type) -> None:
-    vague = missed == "_"
-    ctx.report(
-        Code.INCOMPLETE_MATCH,
-        span,
-        f"{what} does not take {f'every {present(type)}' if vague else repr(missed)}",
-        note=f"its cases must take every value of {type}, and one with an 'if' may take none",
-        suggestion="add a case that takes the rest" if vague else f"add a case for '{missed}'",
-    )
 
 
 class _Cases:
@@ -209,6 +198,17 @@ class _Cases:
             message = "this match has too many combinations to check"
             self._ctx.report(Code.INCOMPLETE_MATCH, span, message, suggestion="add 'default:'")
             return None
+
+    def refuse(self, span: Span, what: str, missed: str) -> None:
+        vague, guarded = missed == "_", any(guard for _, guard in self.heads)
+        note = f"its cases must take every {self._type}"
+        self._ctx.report(
+            Code.INCOMPLETE_MATCH,
+            span,
+            f"{what} does not take {f'every {present(self._type)}' if vague else repr(missed)}",
+            note="a case with an 'if' does not count" if guarded else None if vague else note,
+            suggestion="add a case that takes the rest" if vague else f"add a case for '{missed}'",
+        )
 
     def arms(self, bodies: Sequence[typed.Expr]) -> list[typed.Arm]:
         arms = [typed.Arm(*head, body) for head, body in zip(self.heads, bodies, strict=True)]
@@ -281,7 +281,7 @@ def wait_match(ctx: Context, node: nodes.WaitMatch, expected: Type) -> typed.Exp
             cases.add(branches, pattern, names, case, cases.untaken)
         missed = cases.missed(waitable.span)
         if missed is not None:
-            _incomplete(ctx, waitable.span, "this 'wait match'", missed, gives)
+            cases.refuse(waitable.span, "this 'wait match'", missed)
     type, bodies = branches.finish()
     rest = iter(bodies)
     made = [

@@ -7,7 +7,7 @@ from typing import Literal
 from msgspec import Struct
 
 from qoqivm.compiler import typed
-from qoqivm.compiler.check import narrowing, patterns
+from qoqivm.compiler.check import narrowing, patterns, subjects
 from qoqivm.compiler.check.context import Context
 from qoqivm.compiler.check.convert import coerce
 from qoqivm.compiler.check.facts import Facts, Variable
@@ -44,9 +44,7 @@ def condition(ctx: Context, node: nodes.Expr) -> Condition:
         return _is(ctx, node)
     expr = coerce(ctx, ctx.infer(node, BOOL), BOOL)
     true = false = ctx.facts
-    if isinstance(node, nodes.Literal) and node.value is True:
-        false = false.unreachable()
-    elif isinstance(expr, typed.Binary) and expr.operator in ("==", "!="):
+    if isinstance(expr, typed.Binary) and expr.operator in ("==", "!="):
         tested = expr.left if _is_null(expr.right) else expr.right if _is_null(expr.left) else None
         if tested is not None:
             false = _not_null(ctx, false, tested)
@@ -92,9 +90,9 @@ def _logical(ctx: Context, node: nodes.Binary, operator: Literal["&&", "||"]) ->
 
 
 def _is(ctx: Context, node: nodes.Is) -> Condition:
-    subject = patterns.subject(ctx, ctx.infer(node.value), [node.pattern])
+    subject = subjects.subject(ctx, ctx.infer(node.value), [node.pattern])
     pattern, names = patterns.check(ctx, node.pattern, subject.type)
-    true = narrowing.learn(ctx, ctx.facts, subject, patterns.proves(pattern, subject.type))
-    false = _not_null(ctx, ctx.facts, subject) if patterns.takes_null(pattern) else ctx.facts
+    true = narrowing.learn(ctx, ctx.facts, subject, subjects.proves(pattern, subject.type))
+    false = _not_null(ctx, ctx.facts, subject) if subjects.takes_null(pattern) else ctx.facts
     expr = typed.Is(node.span, BOOL, subject, pattern)
     return Condition(expr, Outcome(true, names), Outcome(false))

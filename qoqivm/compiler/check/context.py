@@ -14,7 +14,13 @@ from msgspec.structs import replace
 
 from qoqivm.compiler import typed
 from qoqivm.compiler.check.facts import Facts, Variable
-from qoqivm.compiler.check.relations import MAX_TYPE_DEPTH, MAX_TYPE_PARTS, OPEN, is_oversized
+from qoqivm.compiler.check.relations import (
+    MAX_TYPE_DEPTH,
+    MAX_TYPE_PARTS,
+    OPEN,
+    is_oversized,
+    is_spoiled,
+)
 from qoqivm.compiler.check.symbols import Routine
 from qoqivm.compiler.check.writes import Writers, Writes
 from qoqivm.compiler.diagnostic import Code
@@ -28,10 +34,6 @@ Rule = Callable[["Context", Any, Type], typed.Expr]
 Argument = nodes.Expr | typed.Expr  # one that is checked already is passed through
 
 
-class Loop(Struct):
-    breaks: Facts  # what holds at every `break` so far
-
-
 class Frame(Struct):
     """The function being checked, or a lambda inside it."""
 
@@ -40,8 +42,8 @@ class Frame(Struct):
     returns: list[typed.Return] = []
     passed_on: list[typed.Expr] = []  # what each `?` could return
     captures: dict[typed.Local, None] = {}
-    loops: list[Loop] = []
-    defers: list[nodes.Defer] = []  # of the blocks around this point
+    loops: list[Facts] = []  # for each around this point, what holds at every `break` so far
+    defers: list[nodes.Defer] = []  # all so far
     deferring: bool = False
 
 
@@ -91,6 +93,8 @@ class Context:
         if expr.type.decl is NEVER.decl:
             self.facts = self.facts.unreachable()
         elif expr.type.args and is_oversized(expr.type):
+            if is_spoiled(expr.type):
+                return spoiled(expr.span)
             return self.fail(
                 Code.TYPE_TOO_LARGE,
                 expr.span,

@@ -221,7 +221,7 @@ def may_be_null(ctx: Context, expr: typed.Expr, also: str = "") -> None:
         for operator in ("==", "!=")
     )
     if tested:
-        note = "it was tested, but may have been assigned since, here or by a call, wait or closure"
+        note = "it was tested, but an assignment, a call or a wait may have changed it since"
         suggestion = f"copy it first, and test the copy: 'const value = {text};'"
     else:
         note = f"its type is {expr.type}"
@@ -260,6 +260,8 @@ def _remedy(ctx: Context, expr: typed.Expr, wanted: Type) -> str | None:
         return f"only an optional can be null: '{optional(wanted)}'"
     if (given, present(wanted)) == (FLOAT, INT):
         return "a Float never becomes an Int by itself: use '.round()', '.floor()' or '.trunc()'"
+    if given.decl is wanted.decl is FN and (given.args[-1], wanted.args[-1]) == (FLOAT, INT):
+        return "round what it gives; or, if it adds up Floats, start from '0.0' and not '0'"
     if name in (known.WAITABLE, known.TASK, known.INSTANCE) and wanted.decl.name != name:
         return "write 'wait' before it"
     if name == known.RESULT and wanted.decl.name != name and fits(universe, given.args[0], wanted):

@@ -21,8 +21,8 @@ class Variable(typed.Local):
     narrowed: bool = False  # some fact has been about it
 
 
-# A variable, then the fields and the items of tuples that lead from it.
-Path = tuple[Variable | Field | int, ...]
+# A variable, and the fields and the items of tuples that lead back to it.
+Path = tuple[Variable, tuple[Field | int, ...]]
 
 
 class Fact(Struct, frozen=True):
@@ -37,16 +37,24 @@ class Fact(Struct, frozen=True):
 class Facts(Struct, frozen=True):
     known: dict[Path, Fact] = {}
     reachable: bool = True
-    fragile: bool = False  # some fact depends on something
+    fragile: frozenset[str] = frozenset()  # holds all that any fact depends on
 
     def plus(self, path: Path, fact: Fact) -> Facts:
         return Facts(
-            {**self.known, path: fact}, self.reachable, self.fragile or bool(fact.depends_on)
+            {**self.known, path: fact}, self.reachable, self.fragile.union(fact.depends_on)
         )
 
     def without(self, ended: Callable[[Path, Fact], bool]) -> Facts:
         known = {path: fact for path, fact in self.known.items() if not ended(path, fact)}
-        return Facts(known, self.reachable, any(fact.depends_on for fact in known.values()))
+        return Facts(known, self.reachable, self.fragile if known else frozenset())
+
+    def forgetting(self, assigned: Callable[[str], bool]) -> Facts:
+        """Without the facts that depend on something that is `assigned`."""
+        places = set(filter(assigned, self.fragile))
+        if not places:
+            return self
+        kept = self.without(lambda _, fact: not places.isdisjoint(fact.depends_on))
+        return Facts(kept.known, self.reachable, kept.fragile - places)
 
     def unreachable(self) -> Facts:
         return Facts(self.known, False, self.fragile)
@@ -61,4 +69,4 @@ class Facts(Struct, frozen=True):
             second = other.known.get(path)
             if second is not None and second.type == fact.type:
                 known[path] = second if second.implied else fact
-        return Facts(known, True, self.fragile)
+        return Facts(known, True, self.fragile | other.fragile)

@@ -10,7 +10,7 @@ from qoqivm.compiler import typed
 from qoqivm.compiler.check import calls, known, names
 from qoqivm.compiler.check.calls import Callee
 from qoqivm.compiler.check.context import Argument, Context, spoiled
-from qoqivm.compiler.check.convert import check, to_float
+from qoqivm.compiler.check.convert import check, coerce, to_float
 from qoqivm.compiler.check.data import require_data
 from qoqivm.compiler.check.impls import as_trait
 from qoqivm.compiler.check.relations import OPEN
@@ -23,6 +23,7 @@ from qoqivm.compiler.types import (
     ANY,
     ARRAY,
     FLOAT,
+    FN,
     NEVER,
     OPTIONAL,
     STRING,
@@ -47,8 +48,17 @@ def call(
 def _print(
     ctx: Context, callee: Callee, given: Sequence[Argument], span: Span, _: Type
 ) -> typed.Expr:
-    values = typed.MakeArray(span, array_of(ANY), [check(ctx, node, ANY) for node in given])
-    return calls.call(ctx, callee, [values], span)
+    values = [coerce(ctx, shown(ctx, node), ANY) for node in given]
+    return calls.call(ctx, callee, [typed.MakeArray(span, array_of(ANY), values)], span)
+
+
+def shown(ctx: Context, node: Argument) -> typed.Expr:
+    """Check a value that is about to be made into text."""
+    value = ctx.infer(node, ANY)
+    if value.type.decl is FN and isinstance(node, nodes.Member):
+        message, advice = "this is a function, not what it gives", "call it with '(...)'"
+        ctx.report(Code.UNUSED_VALUE, value.span, message, suggestion=advice)
+    return value
 
 
 def _sum_of(

@@ -7,6 +7,7 @@ from qoqivm.compiler.check import calls, hints, known, names, narrowing
 from qoqivm.compiler.check.calls import Callee
 from qoqivm.compiler.check.context import Context, after, constant
 from qoqivm.compiler.check.convert import unify
+from qoqivm.compiler.check.intrinsics import shown
 from qoqivm.compiler.check.members import check_visible
 from qoqivm.compiler.check.references import variant_named
 from qoqivm.compiler.check.relations import OPEN
@@ -37,9 +38,7 @@ def literal(_: Context, node: nodes.Literal, expected: Type) -> typed.Expr:
 
 
 def interpolation(ctx: Context, node: nodes.Interpolation, _: Type) -> typed.Expr:
-    parts = [
-        constant(node.span, p) if isinstance(p, str) else ctx.infer(p, OPEN) for p in node.parts
-    ]
+    parts = [constant(node.span, p) if isinstance(p, str) else shown(ctx, p) for p in node.parts]
     if any(
         part.type.decl.kind is not Kind.BUILTIN or part.type.args or part.type == ANY
         for part in parts

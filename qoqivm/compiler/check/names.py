@@ -45,7 +45,15 @@ def imported(module: Module, entry: Import) -> Symbol:
     source = find_module(module.universe, entry.module)
     if source is None:
         return Missing()
-    return source if entry.member is None else exported(source, entry.member) or Missing()
+    if entry.member is None:
+        return source
+    return exported(source, entry.member) or _offered_by_any(source, entry.member) or Missing()
+
+
+def _offered_by_any(module: Module, name: str) -> Symbol | None:
+    """A type that is always in scope can be had from any std module, as `task.Failure` is."""
+    shared = module.name.startswith("std.") and name in PRELUDE and name[0].isupper()
+    return always_in_scope(module, name) if shared else None
 
 
 def declared(module: Module, name: str) -> Symbol | None:
@@ -104,6 +112,8 @@ def variants_named(module: Module, name: str) -> list[Variant]:
 def member(user: Module, module: Module, name: nodes.Name) -> Symbol:
     """`module.name`, as seen from the module `user`."""
     symbol = exported(module, name.text)
+    if symbol is None and (shared := _offered_by_any(module, name.text)):
+        return shared
     title = module.name or module.tree.source.name
     if symbol is None:
         user.universe.report(

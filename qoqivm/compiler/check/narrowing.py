@@ -6,7 +6,7 @@ closure shares, also ends at any call or wait that could lead to such an assignm
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Callable, Sequence
 
 from msgspec.structs import replace
 
@@ -35,7 +35,7 @@ def _path(expr: typed.Expr) -> tuple[Path, list[str]] | None:
         expr = expr.target
     if not (isinstance(expr, typed.Read) and isinstance(expr.local, Variable)):
         return None
-    return (expr.local, *reversed(steps)), depends_on
+    return (expr.local, tuple(steps)), depends_on
 
 
 def learn(ctx: Context, facts: Facts, expr: typed.Expr, type: Type, implied: bool = False) -> Facts:
@@ -45,7 +45,6 @@ def learn(ctx: Context, facts: Facts, expr: typed.Expr, type: Type, implied: boo
         return facts
     path, depends_on = found
     variable = path[0]
-    assert isinstance(variable, Variable)
     variable.narrowed = True
     if not variable.fixed and variable.name in ctx.writes.variables:
         if variable.name in ctx.writes.by_closures:
@@ -78,54 +77,40 @@ def assigned(ctx: Context, place: typed.Expr, value: Type) -> None:
     elif isinstance(place, typed.GetField) and ctx.facts.fragile:
         # Any other name may hold the same struct.
         name = list(place.target.type.decl.fields)[place.index]
-        ctx.facts = ctx.facts.without(lambda _, fact: name in fact.depends_on)
+        ctx.facts = ctx.facts.forgetting(lambda place: place == name)
     if place.type.decl is OPTIONAL and value.decl is not OPTIONAL and value != ANY:
         ctx.facts = learn(ctx, ctx.facts, place, place.type.args[0], implied=True)
 
 
 def called(ctx: Context, *calls: str) -> None:
     """Note that functions of these names, or the kinds in `writes`, have run."""
-    if ctx.facts.fragile:
-        ctx.facts = ctx.facts.without(lambda _, fact: _ended_by(ctx, fact, calls))
-
-
-def _ended_by(ctx: Context, fact: Fact, calls: Collection[str]) -> bool:
-    return any(ctx.writers.could_assign(calls, place) for place in fact.depends_on)
+    ctx.facts = ctx.facts.forgetting(lambda place: ctx.writers.could_assign(calls, place))
 
 
 def could_change(ctx: Context, node: nodes.Node, expr: typed.Expr) -> bool:
     """Whether running `node` could assign the place that `expr` reads."""
     probe = learn(ctx, Facts(), expr, UNKNOWN)
-    return bool(probe.known) and not surviving(ctx, probe, node).known
+    return bool(probe.known) and not surviving(ctx, probe, [node]).known
 
 
-def surviving(ctx: Context, facts: Facts, node: nodes.Node) -> Facts:
-    """The facts that `node` cannot undo: a loop before its first pass, or deferred code."""
-    if not facts.known:
+def surviving(ctx: Context, facts: Facts, code: Sequence[nodes.Node]) -> Facts:
+    """The facts that `code` cannot undo: a loop before its first pass, or what was deferred."""
+    if not (facts.known and code):
         return facts
-    writes = Writes(node)
-
-    def ended(path: Path, fact: Fact) -> bool:
-        variable = path[0]
-        assert isinstance(variable, Variable)
-        return (
-            (variable.name in writes.variables and not variable.fixed)
-            or not writes.fields.isdisjoint(fact.depends_on)
-            or _ended_by(ctx, fact, writes.calls)
-        )
-
-    return facts.without(ended)
+    writes = Writes(code)
+    facts = facts.forgetting(
+        lambda place: place in writes.fields or ctx.writers.could_assign(writes.calls, place)
+    )
+    return _of_variables_not(facts, lambda name: name in writes.variables)
 
 
 def lasting(ctx: Context, start: int) -> Facts:
     """The facts that still hold whenever the lambda or the `defer` at `start` may run."""
     earliest = min([start, *ctx.loop_starts])
+    facts = ctx.facts.forgetting(lambda place: not ctx.writers.is_constant(place))
+    facts = _of_variables_not(facts, lambda name: ctx.writes.variables.get(name, -1) > earliest)
+    return replace(facts, reachable=True)
 
-    def ended(path: Path, fact: Fact) -> bool:
-        variable = path[0]
-        assert isinstance(variable, Variable)
-        if not variable.fixed and ctx.writes.variables.get(variable.name, -1) > earliest:
-            return True
-        return not all(map(ctx.writers.is_constant, fact.depends_on))
 
-    return replace(ctx.facts.without(ended), reachable=True)
+def _of_variables_not(facts: Facts, assigned: Callable[[str], bool]) -> Facts:
+    return facts.without(lambda path, _: not path[0].fixed and assigned(path[0].name))

@@ -12,9 +12,9 @@ from qoqivm.compiler.check.conditions import as_bool
 from qoqivm.compiler.check.context import Argument, Chain, Context, spoiled
 from qoqivm.compiler.check.convert import attempt, check, coerce, require_present, to_float
 from qoqivm.compiler.check.members import call_trait
-from qoqivm.compiler.check.patterns import is_open, require_testable
 from qoqivm.compiler.check.relations import OPEN, fits, is_spoiled, join
 from qoqivm.compiler.check.signatures import resolve
+from qoqivm.compiler.check.subjects import is_open, require_testable
 from qoqivm.compiler.check.unwrapping import coalesce, may_hold_null, never_null
 from qoqivm.compiler.check.writes import OPERATORS
 from qoqivm.compiler.diagnostic import Code
@@ -24,6 +24,7 @@ from qoqivm.compiler.types import (
     ARRAY,
     BOOL,
     FLOAT,
+    FN,
     INT,
     NEVER,
     NULL,
@@ -154,6 +155,8 @@ def _bad_operands(ctx: Context, operator: str, a: Type, b: Type, span: Span) -> 
         advice = "take the value out of the Result first: with '?', '!' or a match"
     elif wrapped & {known.WAITABLE, known.TASK}:
         advice = "write 'wait' before it"
+    elif FN in (a.decl, b.decl):
+        advice = "one side is a function: call it with '(...)'"
     elif operator == "+" and STRING in (a, b):
         advice = 'put the value into the text: "...${value}"'
     elif operator == "+" and a.decl is ARRAY:

@@ -89,12 +89,15 @@ def unknown_name(
     ctx: Context, name: nodes.Name, expected: Type, otherwise: str | None = None
 ) -> None:
     text = name.text
-    if expected == UNKNOWN and text[0].isupper():
+    if expected == UNKNOWN and text[0].isupper() and not hints.for_name(text):
         return  # perhaps a variant, of a type that an earlier mistake hides
     message, owner = f"unknown name '{text}'", ctx.scope.types.get("Self")
     suggestion: str | None
     if text == "self":
         message, suggestion = "'self' exists only in a method that is not static", None
+    elif ctx.routine.short_name.startswith("(") and not ctx.variables:
+        suggestion = hints.for_name(text, names.visible_names(ctx.module))
+        suggestion = suggestion or "a default or a time limit cannot use parameters or fields"
     elif text == "_":
         message, suggestion = "'_' holds no value", "give it a name where it is declared"
     elif owner and text in owner.decl.fields and "self" in ctx.variables:

@@ -54,9 +54,12 @@ def variance(type: Type, index: int) -> Variance:
         return Variance.OUT
     if decl is FN:
         return Variance.OUT if index == len(type.args) - 1 else Variance.IN
-    if decl.kind is Kind.ENUM and _only_read(decl, decl.parameters[index]):
-        return Variance.OUT
-    return Variance.FIXED
+    if decl.kind is not Kind.ENUM:
+        return Variance.FIXED
+    parameter = decl.parameters[index]
+    if parameter.only_read is None:
+        parameter.only_read = _only_read(decl, parameter)
+    return Variance.OUT if parameter.only_read else Variance.FIXED
 
 
 def _only_read(enum: TypeDecl, parameter: TypeDecl) -> bool:

@@ -127,16 +127,9 @@ class Solver:
     def settle(self, pattern: Type) -> None:
         """Decide the parameters in `pattern` now, because a lambda takes its types from them."""
         for part in pattern.parts():
-            parameter = part.decl
-            if parameter not in self._generics:
-                continue
-            # `items.fold(0, ...)` may be meant to give a Float, or a wider trait.
-            wished = self._wished.get(parameter, OPEN)
-            least = self._at_least.get(parameter)
-            widens = (least, wished) == (INT, FLOAT) or wished.decl.kind is Kind.TRAIT
-            guess = self._guess(parameter, eager=widens)
+            guess = self._guess(part.decl, eager=False) if part.decl in self._generics else None
             if guess is not None and is_complete(guess):
-                self._exactly[parameter] = guess
+                self._exactly[part.decl] = guess
 
     def solve(self) -> Bindings:
         solution = self._solution(eager=False)

@@ -10,7 +10,7 @@ from qoqivm.compiler.check import calls, known, names, narrowing
 from qoqivm.compiler.check.assignments import Checked, assign
 from qoqivm.compiler.check.choices import if_statement
 from qoqivm.compiler.check.conditions import condition
-from qoqivm.compiler.check.context import Context, Loop, spoiled
+from qoqivm.compiler.check.context import Context, spoiled
 from qoqivm.compiler.check.convert import check, coerce, require_present
 from qoqivm.compiler.check.facts import Facts
 from qoqivm.compiler.check.impls import find_method
@@ -26,10 +26,9 @@ from qoqivm.compiler.types import ANY, ARRAY, INT, NEVER, UNKNOWN, VOID, Kind, T
 
 
 def block(ctx: Context, node: nodes.Block, expected: Type) -> typed.Block:
-    mark, defers = ctx.enter(), ctx.frame.defers
-    outer_defers = len(defers)
+    mark, defers = ctx.enter(), len(ctx.frame.defers)
     statements: list[Checked] = []
-    left = False
+    entered, left = ctx.facts.reachable, False
     for written in node.statements:
         if left:
             ctx.report(Code.UNREACHABLE, written.span, "this can never run")
@@ -44,10 +43,11 @@ def block(ctx: Context, node: nodes.Block, expected: Type) -> typed.Block:
         statements.append(discard(ctx, node.value))
     elif node.value is not None:
         value = ctx.infer(node.value, expected)
-    while len(defers) > outer_defers:
-        ctx.facts = narrowing.surviving(ctx, ctx.facts, defers.pop())
+    ctx.facts = narrowing.surviving(ctx, ctx.facts, ctx.frame.defers[defers:])
     ctx.leave(mark)
-    gives = NEVER if not ctx.facts.reachable else value.type if value else VOID
+    # Code that can never run keeps its types, so that its mistakes are still found.
+    leaves = not ctx.facts.reachable and (entered or value is None)
+    gives = NEVER if leaves else value.type if value else VOID
     return typed.Block(node.span, gives, statements, value)
 
 
@@ -104,15 +104,16 @@ def _let_function(ctx: Context, node: nodes.Let, function: nodes.Lambda) -> list
 
 def _loop_body(ctx: Context, loop: nodes.While | nodes.For, ended: Facts) -> typed.Block:
     """Check the body. `ended` holds after the loop, unless it was left by a `break`."""
-    ctx.frame.loops.append(Loop(ctx.facts.unreachable()))
+    frame, defers = ctx.frame, len(ctx.frame.defers)
+    frame.loops.append(ctx.facts.unreachable())
     body = block(ctx, loop.body, DROPPED)
-    ctx.facts = ended.join(ctx.frame.loops.pop().breaks)
+    ctx.facts = ended.join(narrowing.surviving(ctx, frame.loops.pop(), frame.defers[defers:]))
     ctx.loop_starts.pop()
     return body
 
 
 def _begin_loop(ctx: Context, loop: nodes.While | nodes.For) -> None:
-    ctx.facts = narrowing.surviving(ctx, ctx.facts, loop)
+    ctx.facts = narrowing.surviving(ctx, ctx.facts, [loop])
     ctx.loop_starts.append(loop.span.start)
 
 
@@ -121,7 +122,8 @@ def _while(ctx: Context, node: nodes.While) -> Checked:
     tested = condition(ctx, node.condition)
     ctx.facts = tested.true.facts
     mark = ctx.enter(tested.true.names)
-    body = _loop_body(ctx, node, tested.false.facts)
+    endless = isinstance(node.condition, nodes.Literal) and node.condition.value is True
+    body = _loop_body(ctx, node, ctx.facts.unreachable() if endless else tested.false.facts)
     ctx.leave(mark)
     return typed.While(node.span, tested.expr, body)
 
@@ -175,10 +177,7 @@ def _jump(ctx: Context, node: nodes.Break | nodes.Continue) -> Checked:
         message = f"'{word}' cannot leave {place}" if place else f"'{word}' is outside a loop"
         ctx.report(Code.MISPLACED_JUMP, node.span, message)
     elif breaks:
-        facts = ctx.facts
-        for deferred in frame.defers:
-            facts = narrowing.surviving(ctx, facts, deferred)
-        frame.loops[-1].breaks = frame.loops[-1].breaks.join(facts)
+        frame.loops[-1] = frame.loops[-1].join(ctx.facts)
     ctx.facts = ctx.facts.unreachable()
     return typed.Break(node.span) if breaks else typed.Continue(node.span)
 

@@ -8,9 +8,13 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Iterable
+from typing import Any
+
+from msgspec.structs import astuple
 
 from qoqivm.compiler.check.known import IMPLICIT_METHODS
 from qoqivm.compiler.check.symbols import Universe
+from qoqivm.compiler.source import Span
 from qoqivm.compiler.syntax import nodes
 
 # What can run without being named. Each stands where the name of a function does.
@@ -24,6 +28,8 @@ BY_CLOSURE = "(a variable that a closure assigns)"
 BY_OWNER = "(a captured variable that its own function assigns)"
 BY_LIBRARY = "(a field of the library's)"
 
+_LEAVES = {Span, str, bool, type(None), nodes.Literal, nodes.LiteralPattern, nodes.NamedType}
+
 
 class Writes:
     """What one tree assigns and calls, its lambdas included."""
@@ -35,44 +41,43 @@ class Writes:
         self.calls = {OPERATORS}
         self.mentions: set[str] = set()  # names used in any way but to call them
         self.lambdas: list[nodes.Lambda] = []  # the outermost ones
-        self._walk(root)
+        self._walk(root, in_lambda=False, deferred=False)
 
-    def _walk(self, root: object) -> None:
-        pending: list[tuple[object, bool, bool]] = [(root, False, False)]
-        while pending:
-            item, in_lambda, deferred = pending.pop()
-            children: Iterable[object] = ()
-            if isinstance(item, nodes.Name):
+    def _walk(self, root: object, *, in_lambda: bool, deferred: bool) -> None:
+        pending: list[Any] = [root]
+        for item in pending:
+            kind = type(item)
+            if kind is nodes.Name:
                 self.mentions.add(item.text)
-            elif isinstance(item, list | tuple):
-                children = item
-            elif isinstance(item, nodes.Call):
-                children = (self._callee(item.target), item.arguments)
-            elif isinstance(item, nodes.Function):
-                children = (item.parameters, item.body)
-            elif isinstance(item, nodes.Node):
-                children = [getattr(item, field) for field in item.__struct_fields__[1:]]
-                self._note(item, in_lambda, deferred)
-                in_lambda |= isinstance(item, nodes.Lambda)
-                deferred |= isinstance(item, nodes.Defer)
-            pending += [(child, in_lambda, deferred) for child in children if child]
+            elif kind is list or kind is tuple:
+                pending += item
+            elif kind is nodes.Call:
+                pending += self._callee(item.target), item.arguments
+            elif kind is nodes.Function:
+                pending += item.parameters, item.body
+            elif kind is nodes.Lambda:
+                self.lambdas += [] if in_lambda else [item]
+                self._walk((item.parameters, item.body), in_lambda=True, deferred=True)
+            elif kind is nodes.Defer:
+                self._walk(item.body, in_lambda=in_lambda, deferred=True)
+            elif kind not in _LEAVES:
+                pending += astuple(item)
+                if kind is nodes.Assign:
+                    self._assignment(item, in_lambda, deferred)
+                elif kind is nodes.Wait or kind is nodes.WaitMatch:
+                    self.calls.add(WAIT)
+                elif kind is nodes.Binary and item.operator == "|>":
+                    self.calls.add(FUNCTION_VALUE)
 
-    def _note(self, node: nodes.Node, in_lambda: bool, deferred: bool) -> None:
-        if isinstance(node, nodes.Assign):
-            target = node.target
-            if isinstance(target, nodes.Member):
-                self.fields.add(target.name.text)
-            elif isinstance(target, nodes.Name):
-                at = sys.maxsize if deferred or in_lambda else node.span.end
-                self.variables[target.text] = max(at, self.variables.get(target.text, 0))
-                if in_lambda:
-                    self.by_closures.add(target.text)
-        elif isinstance(node, nodes.Wait | nodes.WaitMatch):
-            self.calls.add(WAIT)
-        elif isinstance(node, nodes.Binary) and node.operator == "|>":
-            self.calls.add(FUNCTION_VALUE)
-        elif isinstance(node, nodes.Lambda) and not in_lambda:
-            self.lambdas.append(node)
+    def _assignment(self, node: nodes.Assign, in_lambda: bool, deferred: bool) -> None:
+        target = node.target
+        if isinstance(target, nodes.Member):
+            self.fields.add(target.name.text)
+        elif isinstance(target, nodes.Name):
+            at = sys.maxsize if deferred else node.span.end
+            self.variables[target.text] = max(at, self.variables.get(target.text, 0))
+            if in_lambda:
+                self.by_closures.add(target.text)
 
     def _callee(self, target: nodes.Expr) -> nodes.Expr | None:
         """Note a call, and give what is left of its target to walk."""
