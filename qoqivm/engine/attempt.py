@@ -11,6 +11,8 @@ from collections.abc import Awaitable
 from time import perf_counter
 from typing import TYPE_CHECKING
 
+from msgspec import Struct
+
 from qoqivm import errors
 from qoqivm.engine import retries
 from qoqivm.engine.failures import drawn
@@ -81,7 +83,7 @@ class Attempt:
 
     def arguments(self) -> list[Value]:
         """A copy, since the next attempt must get what this one got."""
-        return [clone(argument) for argument in self._arguments]
+        return list(map(clone, self._arguments))
 
     def leave(self, until_s: float) -> None:
         """Begin. A body that needs nothing from outside has its outcome when this returns."""
@@ -95,7 +97,7 @@ class Attempt:
             release = core.versions.for_body(self.release, self.holder.row.flow, self.step.name)
             body = release.program.functions[release.program.steps[self.step.name].body or 0]
             started = self.start_body(release, body, until_s)
-            if not isinstance(started, Awaitable):
+            if isinstance(started, Struct):
                 self.close(started)
                 return
             work = started
@@ -161,13 +163,16 @@ class Attempt:
     def start_body(
         self, release: Release, function: Function | Closure, until_s: float
     ) -> Outcome | Awaitable[Outcome]:
-        body = self._body = Body(self, release)
+        body = Body(self, release)
         body.machine.give_up_s = perf_counter() + release.limits.turn_ms / 1000
         try:
             returned = body.start(function, self.arguments(), until_s)
         except Retry as retry:
             return Again(retry.reason, retry.after_ms)
-        return Answered(returned.value, body.undos) if returned else self._finish_body(body)
+        if returned:
+            return Answered(returned.value, body.undos)
+        self._body = body
+        return self._finish_body(body)
 
     async def _finish_body(self, body: Body) -> Outcome:
         try:
@@ -185,6 +190,8 @@ class Attempt:
                 await asyncio.shield(body.transaction.rollback())
 
     async def _commit(self, transaction: StepTransaction, answer: Answered) -> Outcome:
+        if transaction.interruption and refusal_of(answer.value):
+            return Unanswered(f"its transaction was interrupted: {transaction.interruption}")
         outcome = self._weighed(answer)
         if outcome is not answer or refusal_of(answer.value):
             return outcome

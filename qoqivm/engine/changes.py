@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 
 from qoqivm.engine.alarm import Alarm
-from qoqivm.persist.records import Row
+from qoqivm.persist.records import ENDED, Row
 
 
 class Interest:
@@ -51,7 +51,9 @@ class Changes:
     def settled(self, name: str, row: Row | None = None) -> None:
         """It has settled or replied, or may have."""
         for interest in self.interests.get(name, ()):
-            interest.heard[name] = row
+            known = interest.heard.get(name)
+            if row or not (known and known.status in ENDED):  # an end is final, and saves a query
+                interest.heard[name] = row
             if len(interest.heard) >= interest.quorum:
                 interest.alarm.ring()
 

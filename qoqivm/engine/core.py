@@ -53,7 +53,8 @@ class Core:
         output: Callable[[str, str], object] | None,
     ) -> None:
         self.store, self.queues, self.limits = store, queues, limits
-        self.environment, self.keep_ms, self.output = environment, keep_ms, output
+        self.environment, self.keep_ms = environment, keep_ms
+        self.output = output or (lambda name, text: None)
         self.surroundings = Surroundings(environment, store.now_ms)
         self.catalog = Catalog(store, queues, self._release)
         self.versions = Versions(self)

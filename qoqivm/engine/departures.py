@@ -27,6 +27,12 @@ class Departures:
         self._granted: dict[Carrier, int] = {}
         self._in_line: set[Carrier] = set()
 
+    def enter(self, queue: Carrier | None, running: int) -> bool:
+        """Take a place for a step that has just been asked for, unless others are before it."""
+        if queue in self.lines or self._holder.core.closing:
+            return False
+        return self._has_place(queue) if queue else running < _BODIES_AT_ONCE
+
     def add(self, number: int, queue: Carrier | None, since_ms: int) -> None:
         if queue not in self.lines:
             self.lines[queue] = OrderedDict()

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import asyncio
 import logging
+from functools import partial
 from time import perf_counter, thread_time
 from typing import TYPE_CHECKING
 
@@ -71,7 +72,8 @@ class Holder:
         self.instance: Instance | None = None  # None while it is stopped
         self.steps = Steps(self)
         self.probation = Probation()
-        self.journal = Journal(core.store.now_ms, core.limits.history_entries, self._echo)
+        echo = unborn.output.append if unborn else partial(core.output, claim.row.name)
+        self.journal = Journal(core.store.now_ms, core.limits.history_entries, echo)
         self.alarm = Alarm()
         self.behind = False  # the store may have news
         self.taken_names: dict[str, str] = {}
@@ -79,12 +81,6 @@ class Holder:
         self.moves_refused = 0  # in a row, because news came first
         self.stopped_at: bytes | None = None  # its place, once it has stopped
         self.task = core.spawn(self._run(claim))
-
-    def _echo(self, text: str) -> None:
-        if self.unborn:
-            self.unborn.output.append(text)
-        elif self.core.output:
-            self.core.output(self.row.name, text)
 
     def nudge(self) -> None:
         self.behind = True
@@ -109,6 +105,8 @@ class Holder:
             self.probation.end()
             self.steps.abandon()
             self.core.let_go(self)
+            if self.instance:
+                self.instance.dispose()
             if self.unborn:
                 self.unborn.answer(errors.Unavailable("the engine is stopping"))
 
@@ -343,8 +341,9 @@ class Holder:
         if unborn:
             self.unborn = None
             core.born(self)
+            self.journal.echo = partial(core.output, self.row.name)
             for text in unborn.output:
-                self._echo(text)
+                self.journal.echo(text)
             unborn.answer(self.row)
         core.wrote(self, write)
         if write.release and (not outcome.behind or write.status in SETTLED):

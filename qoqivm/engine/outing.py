@@ -125,6 +125,7 @@ class Outing:
         frames = [self.machine.enter(function, arguments)]
         stop = self.machine.run(frames, until_s)
         if type(stop) is Returned and self._scheduler is None:
+            del self.machine.host  # no cycle is left for the collector
             return stop
         self._begun = frames, stop
         return None

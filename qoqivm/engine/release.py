@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable
 from difflib import get_close_matches
 from functools import cached_property
+from hashlib import blake2b
 from typing import TYPE_CHECKING
 
 from msgspec import Struct as Record
@@ -19,7 +20,7 @@ from qoqivm.vm.json import Mismatch, from_plain
 from qoqivm.vm.limits import Limits
 from qoqivm.vm.machine import Image, Machine
 from qoqivm.vm.program import Program
-from qoqivm.vm.snapshot import digest, pack
+from qoqivm.vm.snapshot import pack
 from qoqivm.vm.types import Type
 from qoqivm.vm.values import Struct, Value
 
@@ -36,6 +37,10 @@ def compile_sources(entry: str, read: Callable[[str], str | None]) -> Compiled:
     from qoqivm.stdlib import LIBRARY
 
     return compile_program(entry, read, LIBRARY)
+
+
+def fingerprint(fields: bytes) -> bytes:
+    return blake2b(fields, digest_size=16).digest()
 
 
 def no_such(what: str, name: object, known: list[str]) -> errors.NotFound:
@@ -125,17 +130,21 @@ class Release:
 
     # Flows.
 
-    def read_fields(self, flow: str, plain: object) -> tuple[Struct, bytes]:
-        """The flow's struct without its inboxes, and a digest that a repeated start will share."""
+    def read_fields(self, flow: str, plain: object) -> tuple[Struct, bytes, bytes]:
+        """The flow's struct without its inboxes, its bytes, and their fingerprint.
+
+        The fingerprint leaves out what defaults read of the clock or drew, so a repeat shares it.
+        """
         self._varied = False
-        fields = same = self.read(plain, Type(flow))
+        fields = self.read(plain, Type(flow))
+        data = same = self.packed(fields, "the fields")
         if self._varied:
             self._steady = True
             try:
-                same = self.read(plain, Type(flow))
+                same = pack(self.read(plain, Type(flow)))
             finally:
                 self._steady = False
-        return fields, digest(same)
+        return fields, data, fingerprint(same)
 
     def with_inboxes(self, fields: Struct) -> Struct:
         for name, inbox in self.inboxes[fields.shape.type_name].items():

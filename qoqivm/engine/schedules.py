@@ -61,8 +61,7 @@ class Schedules:
 
     async def _check_fields(self, plan: Plan) -> None:
         release = await starting.newest(self._core, plan.flow)
-        fields, _ = release.read_fields(plan.flow, {} if plan.fields is None else plan.fields)
-        release.packed(fields, "the fields")
+        release.read_fields(plan.flow, {} if plan.fields is None else plan.fields)
 
     async def _find(self, id: str) -> Schedule:
         schedules = {schedule.id: schedule for schedule in await self._core.store.schedules()}

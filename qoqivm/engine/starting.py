@@ -17,6 +17,7 @@ from qoqivm.engine.views import View, view_of
 from qoqivm.persist.records import Birth, Claim, News, Refused, Row, Write
 from qoqivm.persist.store import Unavailable
 from qoqivm.sched.identity import name_problem
+from qoqivm.vm.snapshot import digest, unpack
 from qoqivm.vm.values import Struct
 
 if TYPE_CHECKING:
@@ -56,9 +57,8 @@ async def start(
     name = messaging.new_name(core) if name is None else name
     if problem := name_problem(name, "an instance's name"):
         raise errors.Invalid(problem)
-    fields, digest = release.read_fields(flow, {} if plain is None else plain)
-    seed, data = core.environment.random_bytes(16), release.packed(fields, "the fields")
-    birth = Birth(name, flow, release.id, seed, data, digest)
+    fields, data, mark = release.read_fields(flow, {} if plain is None else plain)
+    birth = Birth(name, flow, release.id, core.environment.random_bytes(16), data, mark)
     if send is not None:
         _keys(send, "send", {"inbox", "message"}, {"key"})
         posting = send["inbox"], send["message"], send.get("key")
@@ -73,7 +73,7 @@ async def start(
             raise errors.Conflict(f"the name '{name}' is taken by an instance of {row.flow}")
         elif send is not None:
             sent = await messaging.send(core, name, *posting)
-        elif row.digest != digest and not await _same_fields(core, row, plain):
+        elif row.digest != mark and not await _same_fields(core, row, plain):
             raise errors.Conflict(f"'{name}' was started already, with other fields")
         if not created:
             row = await find(core, name)
@@ -87,12 +87,15 @@ async def start(
 
 
 async def _same_fields(core: Core, row: Row, plain: object) -> bool:
-    """Whether this repeats a start that an earlier version took, with other defaults or fields."""
+    """Whether this repeats a start with keys in another order, or as an earlier version read it."""
+    claim = await core.store.inspect(row.key)
+    content = digest(unpack(claim.fields)) if claim and claim.fields else None
     for release in core.catalog.releases.values():
         with suppress(errors.Invalid):
-            has_flow = row.flow in release.program.flows
-            if has_flow and release.read_fields(row.flow, plain or {})[1] == row.digest:
-                return True
+            if row.flow in release.program.flows:
+                fields, _, mark = release.read_fields(row.flow, plain or {})
+                if mark == row.digest or digest(fields) == content:
+                    return True
     return False
 
 

@@ -259,15 +259,26 @@ class Steps:
     def admit(self, asked: list[Call], now_ms: int, leave: bool) -> None:
         """Give new calls their rows, and open an attempt for each step that may leave."""
         for call in asked:
-            self._put(row := StepRow(call.number, call.name, DUE, 0, now_ms))
-            self.departures.add(row.number, self._queue(self._step(row)), now_ms)
-        for number, queue in self.departures.take(len(self.attempts)) if leave else ():
-            row, release = self.rows[number], self.holder.release
-            step, leaver = release.program.steps[row.name], self._call(row)
-            assert leaver
-            deadline_ms = min(now_ms + release.within_ms[step.name], LAST_MOMENT_MS)
-            self._put(row := replace(row, state=OPEN, attempt=row.attempt + 1, due_ms=deadline_ms))
-            self.leaving.append(Attempt(self.holder, row, step, leaver.arguments, queue))
+            row = StepRow(call.number, call.name, DUE, 0, now_ms)
+            queue = self._queue(self._step(row))
+            if leave and self.departures.enter(queue, len(self.attempts) + len(self.leaving)):
+                self._open(row, call, queue, now_ms)
+            else:
+                self._put(row)
+                self.departures.add(row.number, queue, now_ms)
+        if leave and self.departures.lines:
+            for number, queue in self.departures.take(len(self.attempts) + len(self.leaving)):
+                row = replace(self.rows[number])
+                self._open(row, self._call(row), queue, now_ms)
+
+    def _open(self, row: StepRow, call: Call | None, queue: Carrier | None, now_ms: int) -> None:
+        assert call
+        release = self.holder.release
+        row.state, row.attempt = OPEN, row.attempt + 1
+        row.due_ms = min(now_ms + release.within_ms[row.name], LAST_MOMENT_MS)
+        self._put(row)
+        step = release.program.steps[row.name]
+        self.leaving.append(Attempt(self.holder, row, step, call.arguments, queue))
 
     def take_unsaved(self, finished: Sequence[int]) -> list[StepRow]:
         for number in finished:
@@ -317,3 +328,4 @@ class Steps:
         self.departures.clear()
         for attempt in [*self.leaving, *self.attempts.values()]:
             attempt.give_up()
+        del self.holder, self.departures  # no cycle is left for the collector

@@ -12,6 +12,7 @@ import cbor2
 
 from qoqivm import errors
 from qoqivm.engine.failures import drawn, stop_record
+from qoqivm.engine.release import fingerprint
 from qoqivm.engine.retries import problem_of
 from qoqivm.persist.records import ENDED, Birth, Row, Status, StepRow, Write, Written
 from qoqivm.sched.effects import Effects, Journal
@@ -23,7 +24,7 @@ from qoqivm.sched.scheduler import Halted
 from qoqivm.sched.task import Task
 from qoqivm.sched.verdicts import own_frame, waits_for
 from qoqivm.vm.failure import Failure
-from qoqivm.vm.snapshot import SnapshotError, digest, unpack
+from qoqivm.vm.snapshot import SnapshotError
 from qoqivm.vm.unwind import place
 
 if TYPE_CHECKING:
@@ -205,7 +206,7 @@ def _birth(holder: Holder, name: str, flow: str, fields: bytes, adopted: bool) -
     assert holder.instance
     seed = child_seed(holder.seed, holder.instance.scheduler.counter, name)
     version = holder.release.id
-    return Birth(name, flow, version, seed, fields, digest(unpack(fields)), adopted=adopted)
+    return Birth(name, flow, version, seed, fields, fingerprint(fields), adopted=adopted)
 
 
 def add_history(write: Write, journal: Journal) -> list[tuple[int, str, str]]:

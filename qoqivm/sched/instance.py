@@ -121,6 +121,12 @@ class Instance:
         self.machine.touched = self.saver.touched
         return part
 
+    def dispose(self) -> None:
+        """Break its cycles, so that it is freed now: the collector would cost a sixth of a run."""
+        self.scheduler.drop_tasks()
+        self.mailboxes.clear()
+        del self.machine.host, self.scheduler.timers
+
     # What the engine hands in.
 
     def hear(self, news: News) -> None:

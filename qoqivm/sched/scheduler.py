@@ -241,7 +241,7 @@ class Scheduler:
     def _step(self, task: Task, stop: Stepping) -> None:
         step, machine = stop.step, self.machine
         if not self.plain_steps:
-            self.ask(step.name, [clone(argument) for argument in stop.arguments], task)
+            self.ask(step.name, list(map(clone, stop.arguments)), task)
         elif step.body is None:
             problem = f"'{step.name}' is carried out by a queue, so only a flow can call it"
             self._resume(task, Failure("argument", problem))
