@@ -15,6 +15,7 @@ RESULT_BYTES = 64 << 20
 
 # Postgres's other types (dates, numeric, uuid, json) go in and come out as text.
 Scalar = bool | int | float | str | bytes | None
+# "connection" is also for a database that is there but cannot serve: read-only, or out of room.
 ErrorKind = Literal[
     "connection", "statement", "constraint", "busy", "timeout", "size", "refused", "closed"
 ]

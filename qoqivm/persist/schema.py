@@ -1,7 +1,8 @@
 """The tables, as numbered migrations that both databases run. See spec/store.md.
 
 A released migration never changes. A column's name has one type in every table, which is how
-the Postgres driver types the arrays that it is given.
+the Postgres driver types the arrays that it is given. Two indexes are on `key + 0`, so that a
+query in that order cannot be planned as a walk over all the keys.
 """
 
 from __future__ import annotations
@@ -47,10 +48,10 @@ CREATE TABLE store.instances (
     stop BLOB
 );
 CREATE UNIQUE INDEX qoqivm_named ON store.instances (name);
-CREATE INDEX qoqivm_listed ON store.instances (status, flow, key);
+CREATE INDEX qoqivm_listed ON store.instances (status, flow, (key + 0));
 CREATE INDEX qoqivm_due ON store.instances (wake_ms) WHERE wake_ms IS NOT NULL;
 CREATE INDEX qoqivm_held ON store.instances (holder) WHERE holder > 0;
-CREATE INDEX qoqivm_children ON store.instances (parent, key) WHERE parent > 0;
+CREATE INDEX qoqivm_children ON store.instances (parent, (key + 0)) WHERE parent > 0;
 CREATE INDEX qoqivm_kept ON store.instances (kept_ms) WHERE status > 2;
 
 CREATE TABLE store.parts (

@@ -25,6 +25,10 @@ class SqlStepTransaction:
         self._batcher = batcher
         self._announce = announce
 
+    @property
+    def interruption(self) -> str | None:
+        return self._session.interruption
+
     async def commit(self, key: int, answer: StepRow) -> bool:
         try:
             transaction = await self._session.hand_back()

@@ -61,6 +61,10 @@ class Listener(Protocol):
 class StepTransaction(Database, Protocol):
     """The transaction behind flow.store()."""
 
+    @property
+    def interruption(self) -> str | None:
+        """An outage, deadlock or time limit that it met. An Err made of that is no answer."""
+
     async def commit(self, key: int, answer: StepRow) -> bool:
         """Commit with the step's answer, as `Store.answer`, if this daemon holds the instance.
 

@@ -6,6 +6,7 @@ import pytest
 
 from qoqivm.persist import batcher
 from qoqivm.persist.database import DatabaseError
+from qoqivm.persist.drivers import postgres as postgres_driver
 from qoqivm.persist.records import Refused, Written
 from qoqivm.persist.store import StoreError, Unavailable
 from tests.persist.relay import Relay
@@ -54,6 +55,17 @@ async def test_postgres_crashes_and_comes_back(postgres, empty_url):
         await ride_out(store, postgres.stop, postgres.start)
 
 
+async def test_a_step_that_meets_a_restart_has_been_interrupted(postgres, empty_url):
+    async with opened(empty_url) as store:
+        transaction = await store.begin_step()
+        postgres.restart()
+        with pytest.raises(DatabaseError):
+            await transaction.execute("SELECT 1")
+        assert transaction.interruption
+        await transaction.rollback()
+        assert await (await store.begin_step()).execute("SELECT 1") == 0
+
+
 async def test_postgres_is_read_only_for_a_while(postgres, postgres_database, postgres_url):
     def set_read_only(value):
         alter = f"ALTER DATABASE {postgres_database} SET default_transaction_read_only = {value}"
@@ -71,7 +83,8 @@ async def test_postgres_is_read_only_for_a_while(postgres, postgres_database, po
 async def test_the_disk_of_postgres_fills(empty_url):
     fill = """
         CREATE FUNCTION no_room() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RAISE disk_full; END';
-        CREATE TRIGGER t BEFORE INSERT ON qoqivm_store.parts FOR EACH ROW EXECUTE FUNCTION no_room()"""
+        CREATE TRIGGER t BEFORE INSERT ON qoqivm_store.parts FOR EACH ROW
+        EXECUTE FUNCTION no_room()"""
     async with opened(empty_url) as store:
         free = "DROP FUNCTION no_room CASCADE"
         await ride_out(store, lambda: sql(empty_url, fill), lambda: sql(empty_url, free))
@@ -139,17 +152,25 @@ async def test_a_daemon_frozen_with_a_row_locked_does_not_block_others_for_long(
     async with Relay(empty_url) as relay, Rig(empty_url, True, SHORT_LEASE_MS) as rig:
         frozen, other = await rig.daemon(relay.url), await rig.daemon()
         held = await start(frozen, "a")
+        row = await held.row()
         relay.on_commit = "freeze"
         writing = asyncio.create_task(held.write("done"))
         await until(lambda: not relay.moving.is_set())
-        assert (await other.send(await held_row(other), letter(), False))[0] == "delivered"
+        assert (await other.send(row, letter(), False))[0] == "delivered"
         await first_claim(other)
         relay.moving.set()
         assert await writing == Refused()
 
 
-async def held_row(store):
-    return (await store.find(["a"]))["a"]
+async def test_a_connection_that_falls_silent_is_given_up(empty_url, monkeypatch):
+    async with Relay(empty_url) as relay, opened(relay.url) as store:
+        monkeypatch.setattr(postgres_driver, "_SILENCE_S", 0.1)
+        relay.moving.clear()
+        with pytest.raises(Unavailable):
+            await store.counts()
+        monkeypatch.undo()
+        relay.moving.set()
+        assert await store.counts() == []
 
 
 async def test_behind_pgbouncer_polling_makes_up_for_hints(pgbouncer_url):

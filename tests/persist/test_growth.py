@@ -58,7 +58,7 @@ async def use_every_verb(store, busy, tag):
         [claim] = (await store.claim_due(9, ())).claims
         await store.end(claim.row.key, "why")
     await store.history(parent.key), await store.inspect(parent.key)
-    for filters in {}, {"flow": "Order"}, {"status": "failed"}, {"parent": parent.key}:
+    for filters in {}, {"flow": "Order"}, {"status": "running"}, {"parent": parent.key}:
         await store.instances(limit=3, **filters)
     await store.counts(), await store.places(), await store.expire(START_MS, 9)
 
@@ -80,7 +80,7 @@ async def test_sqlite_does_the_same_work_however_full_it_is():
         assert len(opcodes[1]) < len(opcodes[0]) + CROWD
 
 
-async def test_plans_that_postgres_made_when_it_was_empty_suit_it_when_full(postgres_url):
+async def test_postgres_uses_its_indexes_with_old_plans_and_with_new(postgres_url):
     async def rows_read():
         alone = "SELECT count(*) = 1 FROM pg_stat_activity WHERE datname = current_database()"
         await until(lambda: sql(postgres_url, alone)[0][0])  # a backend reports as it leaves
@@ -107,6 +107,8 @@ async def test_plans_that_postgres_made_when_it_was_empty_suit_it_when_full(post
         ]
         sql(postgres_url, "".join(copy.format(*row, CROWD * 2) for row in rows))
         await use_every_verb(store, busy, "full")
+        sql(postgres_url, "ANALYZE")
+        await use_every_verb(store, busy, "analysed")
     assert await rows_read() < CROWD
 
 

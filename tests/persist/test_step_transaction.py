@@ -72,6 +72,7 @@ async def test_a_step_cannot_end_its_transaction_or_touch_the_engines_tables(loc
         await transaction.execute("INSERT INTO steps VALUES (2)")
         await transaction.finish(keep=False)
         await transaction.close()
+        assert transaction.interruption is None
         assert await transaction.commit(held.key, answer(1))
         assert await ids(store) == [1]
 
@@ -103,6 +104,7 @@ async def test_on_sqlite_a_step_that_rolls_back_or_lingers_hurts_nobody_else(tmp
                 with pytest.raises(DatabaseError):
                     await attempt
             assert isinstance(await neighbour, Written)
+            assert bool(transaction.interruption) == (statement == endless)
         assert await ids(store) == []
 
 

@@ -95,6 +95,8 @@ class Transaction(Reader, Protocol):
 class StepSession(Database, Protocol):
     """A program's statements, inside a transaction that the store will end."""
 
+    interruption: str | None
+
     async def hand_back(self) -> Transaction:
         """Refuse the program any more. Raises DatabaseError if its rows cannot be committed."""
 

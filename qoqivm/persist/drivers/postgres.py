@@ -103,7 +103,7 @@ class PostgresTransaction:
     async def _call(
         self, method: Callable[..., Awaitable[Sequence[Record]]], *arguments: Any
     ) -> Sequence[Record]:
-        timer = asyncio.get_running_loop().call_later(self._silence_s, self._cut)
+        timer = asyncio.get_running_loop().call_later(self._silence_s, self.connection.terminate)
         try:
             return await method(*arguments)
         except asyncio.CancelledError:
@@ -119,10 +119,6 @@ class PostgresTransaction:
 
     def failure(self, error: Exception) -> Exception:
         return failure(error)
-
-    def _cut(self) -> None:
-        # Closing the socket fails the statement that waits on it; `terminate` would cancel it.
-        self.connection._transport.abort()
 
 
 class StepsTransaction(PostgresTransaction):

@@ -19,12 +19,17 @@ _TABLES = f"""
 _BEGINNING = """
     CREATE TABLE store.migrations (number INTEGER PRIMARY KEY, applied timestamptz DEFAULT now());
     CREATE SEQUENCE store.keys"""
-# What only Postgres needs, after the migration of that number: room for a row's next version
-# beside it, no time spent on compressing parts, and frequent vacuuming however many sleep.
+_KEYED = ("parts", "steps", "history", "messages", "receipts", "watches", "members", "pins")
+# What only Postgres needs, after the migration of that number.
 _TUNING = {
-    1: """
-    ALTER TABLE store.instances SET (fillfactor = 85, autovacuum_vacuum_scale_factor = 0.02);
-    ALTER TABLE store.parts ALTER data SET STORAGE EXTERNAL"""
+    1: [
+        # Room for a row's next version beside it, and frequent vacuuming however many sleep.
+        "ALTER TABLE store.instances SET (fillfactor = 85, autovacuum_vacuum_scale_factor = 0.02)",
+        # No time is spent on compressing.
+        "ALTER TABLE store.parts ALTER data SET STORAGE EXTERNAL",
+        # One instance may own most of a table. The others' rows must still be found by index.
+        *(f"ALTER TABLE store.{table} ALTER key SET (n_distinct = -0.01)" for table in _KEYED),
+    ]
 }
 
 
@@ -48,5 +53,5 @@ async def migrate(transaction: PostgresTransaction, shown: str) -> None:
     applied = (await transaction.rows("SELECT count(*) FROM store.migrations"))[0][0]
     require_known(applied, f"the store {shown}")
     for number, script in enumerate(MIGRATIONS[applied:], applied + 1):
-        await transaction.control(definition(f"{script};{_TUNING.get(number, '')}"))
+        await transaction.control(definition(";".join([script, *_TUNING.get(number, ())])))
         await transaction.rows("INSERT INTO store.migrations (number) VALUES (?)", number)

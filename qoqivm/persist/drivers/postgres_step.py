@@ -48,6 +48,7 @@ class PostgresStep(PostgresSession):
     def __init__(self, transaction: PostgresTransaction) -> None:
         super().__init__(transaction.connection, STATEMENT_TIMEOUT_S, RESULT_BYTES, depth=1)
         self._transaction = transaction
+        self._handed_back = False
 
     async def run(
         self, statement: str, parameters: Sequence[Scalar], wants_rows: bool
@@ -65,9 +66,11 @@ class PostgresStep(PostgresSession):
             self.closed = "the step has ended"
             if await self._transaction.rows(_TOUCHED):
                 raise DatabaseError("refused", NOT_THE_STEPS)
+            self._handed_back = True
             return self._transaction
 
     async def abort(self) -> None:
         self.closed = "the step has ended"
         async with self.turn:
-            await self._transaction.rollback()
+            if not self._handed_back:
+                await self._transaction.rollback()

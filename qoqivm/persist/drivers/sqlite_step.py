@@ -122,7 +122,8 @@ class SqliteStep(SqliteSession):
         return idle
 
     def _expire(self) -> None:
-        self.drop(f"on SQLite a step may hold the store for {HOLD_S:g} s, and this one did not end")
+        self.interruption = f"it held the store for {HOLD_S:g} s, which is the limit on SQLite"
+        self.drop(self.interruption)
 
     def _shut(self, why: str) -> None:
         self._ended = True

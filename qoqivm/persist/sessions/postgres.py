@@ -24,12 +24,16 @@ CONNECT_TIMEOUT_S = 10.0
 ERRORS = (asyncpg.PostgresError, asyncpg.InterfaceError, asyncpg.InternalClientError, OSError)
 
 _AS_TEXT = ("date", "time", "timestamp", "timestamptz", "interval", "numeric", "uuid")
-_KINDS: dict[str, ErrorKind] = {  # by the class of an SQLSTATE
+_KINDS: dict[str, ErrorKind] = {  # by SQLSTATE, or its class
     "08": "connection",
     "23": "constraint",
+    "25006": "connection",  # read-only
     "40": "busy",
-    "55": "busy",
+    "53": "connection",
+    "55P03": "busy",
     "57": "connection",
+    "57014": "timeout",
+    "58": "connection",
 }
 _ROWS_PER_FETCH = 500
 
@@ -79,7 +83,8 @@ def translated_errors() -> Iterator[None]:
         raise
     except (asyncpg.PostgresError, ValueError) as error:
         state = getattr(error, "sqlstate", None) or ""
-        raise DatabaseError(_KINDS.get(state[:2], "statement"), str(error)) from None
+        kind = _KINDS.get(state) or _KINDS.get(state[:2], "statement")
+        raise DatabaseError(kind, str(error)) from None
     except ERRORS as error:
         raise DatabaseError("connection", str(error)) from None
 

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import asyncio
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
 
 from qoqivm.persist.database import DatabaseError, Scalar, Table
 
@@ -43,6 +44,7 @@ class Session(ABC):
         self.timeout_s = timeout_s
         self.result_bytes = result_bytes
         self.closed: str | None = None  # why
+        self.interruption: str | None = None  # the first error that came of the database's state
         self.turn = asyncio.Lock()  # a step's tasks share the connection
         self._depth = self._least_depth = depth
 
@@ -60,24 +62,20 @@ class Session(ABC):
     async def close(self) -> None: ...
 
     async def execute(self, statement: str, parameters: Sequence[Scalar] = ()) -> int:
-        async with self.turn:
-            self.require_open()
+        async with self._in_turn():
             return (await self.run(statement, parameters, False))[0]
 
     async def query(self, statement: str, parameters: Sequence[Scalar] = ()) -> Table:
-        async with self.turn:
-            self.require_open()
+        async with self._in_turn():
             return (await self.run(statement, parameters, True))[1]
 
     async def begin(self) -> None:
-        async with self.turn:
-            self.require_open()
+        async with self._in_turn():
             await self.control("SAVEPOINT nested" if self._depth else self.opening)
             self._depth += 1
 
     async def finish(self, keep: bool) -> None:
-        async with self.turn:
-            self.require_open()
+        async with self._in_turn():
             if self._depth == self._least_depth:
                 raise DatabaseError("statement", "no transaction is open")
             self._depth -= 1
@@ -87,6 +85,17 @@ class Session(ABC):
                 await self.control("RELEASE nested")
             else:
                 await self.control("COMMIT" if keep else "ROLLBACK")
+
+    @asynccontextmanager
+    async def _in_turn(self) -> AsyncIterator[None]:
+        async with self.turn:
+            self.require_open()
+            try:
+                yield
+            except DatabaseError as error:
+                if error.kind in ("connection", "busy", "timeout"):
+                    self.interruption = self.interruption or error.message
+                raise
 
     def timed_out(self) -> DatabaseError:
         return DatabaseError("timeout", f"the statement took more than {self.timeout_s:g} s")

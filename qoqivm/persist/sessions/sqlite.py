@@ -24,6 +24,9 @@ _KINDS: dict[int, ErrorKind] = {
     sqlite3.SQLITE_TOOBIG: "size",
     sqlite3.SQLITE_CANTOPEN: "connection",
     sqlite3.SQLITE_NOTADB: "connection",
+    sqlite3.SQLITE_IOERR: "connection",
+    sqlite3.SQLITE_FULL: "connection",
+    sqlite3.SQLITE_READONLY: "connection",
 }
 
 

@@ -28,7 +28,7 @@ _LOCKED_PAUSE_MS = 20
 
 _PARTS = """
     SELECT key, slot, data FROM store.parts WHERE key = :key AND slot >= :slot AND slot <= :parts"""
-_STEPS = f"SELECT key, {STEP_COLUMNS} FROM store.steps WHERE key IN ? ORDER BY key, number"
+_STEPS = f"SELECT key, {STEP_COLUMNS} FROM store.steps WHERE key = :key ORDER BY number"
 _ANSWERED = f"""
     SELECT key, seq, {STEP_COLUMNS} FROM store.steps
     WHERE key = :key AND seq > :seq AND seq > 0 ORDER BY seq"""
@@ -43,7 +43,7 @@ _HELD = "SELECT key FROM store.instances WHERE holder = ? AND holder > 0 LIMIT ?
 _BEHIND = "SELECT key, seq FROM store.instances WHERE holder = ? AND holder > 0 AND seq > seen"
 _SLEEPERS = f"""
     SELECT key, version, place FROM store.instances
-    WHERE status = {WAITING} AND flow = ? AND key > ? ORDER BY status, flow, key LIMIT ?"""
+    WHERE status = {WAITING} AND flow = ? AND key + 0 > ? ORDER BY key + 0 LIMIT ?"""
 
 
 async def hold(ledger: Ledger, instances: Sequence[Instance]) -> list[Claim]:
@@ -74,7 +74,7 @@ async def _read(
             slots.append((instance.key, RESULT_SLOT, RESULT_SLOT))
     apart = {(key, slot): data for key, slot, data in await reader.each(_PARTS, slots)}
     steps: dict[int, list[StepRow]] = {instance.key: [] for instance in instances}
-    for key, *columns in await reader.rows(_STEPS, list(steps)):
+    for key, *columns in await reader.each(_STEPS, [(key,) for key in steps]):
         steps[key].append(StepRow(*columns))
     fired: dict[int, list[tuple[int, int]]] = {}
     watchers = [(instance.key, 0) for instance in instances if instance.flags & PINNING]
@@ -140,7 +140,7 @@ async def next_wake_ms(reader: Reader, skip_versions: list[str]) -> int | None:
 
 async def behind(reader: Reader, daemon: int) -> dict[int, int]:
     """The latest news of each held instance that was last written without it."""
-    return {key: seq for key, seq in await reader.rows(_BEHIND, daemon)}  # noqa: C416
+    return {row[0]: row[1] for row in await reader.rows(_BEHIND, daemon)}
 
 
 async def news_all(ledger: Ledger, requests: Sequence[tuple[int, int, int]]) -> list[News | None]:

@@ -58,6 +58,7 @@ class Ledger:
         self.driver = driver
         self.daemon = driver.daemon
         self.shared = driver.shared
+        self.shard = driver.daemon if driver.shared else 0  # of the tallies
         self.history_entries = history_entries
         self.now_ms = driver.clock.now_ms()
         self.instances: dict[int, Instance] = {}
@@ -194,7 +195,7 @@ class Ledger:
             changes[_SAVE_PROGRESS] = list(map(_progress, self._progressed.values()))
             self._progressed = {}
         if last:
-            self.tallies.save(changes, self.daemon if self.shared else 0, self.now_ms)
+            self.tallies.save(changes, self.shard, self.now_ms)
         if changes:
             self.wrote = True
             self.changes = defaultdict(list)

@@ -22,7 +22,7 @@ _DROP_LINKS = [
     f"DELETE FROM store.{table} WHERE key = :key" for table in ("watches", "members", "pins")
 ]
 _LIVE_CHILDREN = f"""
-    SELECT key FROM store.instances WHERE parent IN ? AND parent > 0 AND status + 0 < {DONE}"""
+    SELECT key FROM store.instances WHERE parent = :parent AND parent > 0 AND status + 0 < {DONE}"""
 
 
 def finish(ledger: Ledger, instance: Instance) -> None:
@@ -72,10 +72,9 @@ def cancel(ledger: Ledger, instance: Instance, reason: str, now: bool) -> bool:
 async def live_children(ledger: Ledger, parents: Sequence[Instance]) -> dict[int, list[Instance]]:
     """Locked, by their parents' keys."""
     children: dict[int, list[Instance]] = {}
-    if parents:
-        rows = await ledger.rows(_LIVE_CHILDREN, [parent.key for parent in parents])
-        for child in await ledger.lock([key for (key,) in rows]):
-            children.setdefault(child.parent, []).append(child)
+    rows = await ledger.each(_LIVE_CHILDREN, [(key,) for key in {p.key for p in parents}])
+    for child in await ledger.lock([key for (key,) in rows]):
+        children.setdefault(child.parent, []).append(child)
     return children
 
 

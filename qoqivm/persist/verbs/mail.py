@@ -26,8 +26,10 @@ _REWRITE = """
 _PUT_RECEIPT = """
     INSERT INTO store.receipts AS old (key, inbox, message_key, at_ms, reply)
     VALUES (:key, :inbox, :message_key, :at_ms, :reply)
-    ON CONFLICT (key, inbox, message_key) DO UPDATE SET reply = coalesce(old.reply, excluded.reply)"""
-_END = "SELECT ordinal FROM store.messages WHERE key = sent.key AND inbox = sent.inbox ORDER BY seq"
+    ON CONFLICT (key, inbox, message_key)
+    DO UPDATE SET reply = coalesce(old.reply, excluded.reply)"""
+_END = """
+    SELECT ordinal FROM store.messages WHERE key = sent.key AND inbox = sent.inbox ORDER BY seq"""
 _LOOK = f"""
     SELECT key, inbox, message_key, ({_END} LIMIT 1), ({_END} DESC LIMIT 1), (
         SELECT 1 FROM store.receipts
@@ -139,7 +141,7 @@ async def unread(
             large.append((key, name, seq))
     if not large:
         return page
-    bodies = {seq: body for seq, body in await reader.each(_BODY, large)}  # noqa: C416
+    bodies = {row[0]: row[1] for row in await reader.each(_BODY, large)}
     for message in page:
         message.body = bodies.get(message.seq, message.body)
     if any(seq not in bodies for _, _, seq in large):  # taken meanwhile

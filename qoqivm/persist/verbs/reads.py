@@ -39,13 +39,10 @@ _STEP = f"""
 
 _NEWEST = "SELECT key, name FROM store.instances WHERE key < ? ORDER BY key DESC LIMIT ?"
 _NEWEST_OF_KIND = """
-    SELECT key, name FROM store.instances WHERE status = :status AND flow = :flow AND key < :key
-    ORDER BY key DESC LIMIT :amount"""
+    SELECT key, name FROM store.instances WHERE status = :status AND flow = :flow AND key + 0 < :key
+    ORDER BY key + 0 DESC LIMIT :amount"""
 # An operator on a column keeps the planner from any other index than the one meant.
 _SEARCH = "SELECT key FROM store.instances WHERE {} AND key + 0 < ? ORDER BY key + 0 DESC LIMIT ?"
-_CHILDREN = """
-    SELECT key FROM store.instances WHERE {} AND parent = ? AND parent > 0 AND key < ?
-    ORDER BY key DESC LIMIT ?"""
 
 
 def _row(columns: Record) -> Row:
@@ -87,11 +84,11 @@ async def instances(
             f"{name} < ?": (prefix or "") + _PAST_ALL_TEXT,
             "flow || '' = ?": flow,
             "status + 0 = ?": status and STATUS_NUMBERS[status],
+            "parent = ? AND parent > 0": parent,
         }
         given = {text: value for text, value in conditions.items() if value is not None}
-        query = (_CHILDREN if parent else _SEARCH).format(" AND ".join(given))
-        values = [*given.values(), parent] if parent else given.values()
-        keys = [key for (key,) in await reader.rows(query, *values, before, limit)]
+        query = _SEARCH.format(" AND ".join(given))
+        keys = [key for (key,) in await reader.rows(query, *given.values(), before, limit)]
     rows = map(_row, await reader.rows(_LIST, keys))
     return [row for row in rows if status in (None, row.status)]
 

@@ -21,7 +21,8 @@ _OLD_ACTIVITY = """
 _DROP_ACTIVITY = "DELETE FROM store.activity WHERE at_ms = :at_ms AND shard = :shard"
 _STRAY_TALLIES = """
     SELECT shard, digest, version, flow, status, place, amount FROM store.tallies
-    WHERE amount = 0 OR (shard > 0 AND shard NOT IN (SELECT daemon FROM store.daemons))
+    WHERE CASE WHEN shard = ? THEN amount = 0
+        ELSE shard NOT IN (SELECT daemon FROM store.daemons) END
     LIMIT ? FOR UPDATE SKIP LOCKED"""
 _DROP_TALLY = "DELETE FROM store.tallies WHERE shard = :shard AND digest = :digest"
 _ACTIVITY_MS = 30 * 86_400_000
@@ -65,7 +66,7 @@ async def _tidy_counts(ledger: Ledger, limit: int) -> None:
     """Drop old activity and empty tallies, and take over the tallies of daemons that are gone."""
     for row in await ledger.rows(_OLD_ACTIVITY, ledger.now_ms - _ACTIVITY_MS, limit):
         ledger.changes[_DROP_ACTIVITY].append(row)
-    for row in await ledger.rows(_STRAY_TALLIES, limit):
+    for row in await ledger.rows(_STRAY_TALLIES, ledger.shard, limit):
         shard, digest, version, flow, status, place, amount = row
         ledger.changes[_DROP_TALLY].append((shard, digest))
         ledger.tallies.amounts[version, flow, status, place] += amount

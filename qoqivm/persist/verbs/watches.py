@@ -26,8 +26,7 @@ _PIN = "INSERT INTO store.pins (key, target) VALUES (:key, :target) ON CONFLICT 
 _UNFIRED = """
     SELECT m.target, w.key, w.number, w.mode, w.pending
     FROM store.members m CROSS JOIN store.watches w
-    WHERE m.target IN ? AND w.key = m.key AND w.number = m.number AND w.seq = 0
-    ORDER BY m.target"""
+    WHERE m.target = :target AND w.key = m.key AND w.number = m.number AND w.seq = 0"""
 
 
 def _counts(mode: int, status: int) -> bool:
@@ -101,20 +100,19 @@ def _put(
 
 async def _count_down(ledger: Ledger) -> None:
     before, ledger.status_before = ledger.status_before, {}
-    targets = [key for key in before if max(before[key], ledger.instances[key].status) >= STOPPED]
-    if not targets:
-        return
-    rows = await ledger.rows(_UNFIRED, targets)
+    targets = [
+        (key,) for key in before if max(before[key], ledger.instances[key].status) >= STOPPED
+    ]
+    rows = await ledger.each(_UNFIRED, targets)
     if unlocked := {row[1] for row in rows if row[1] not in ledger.instances}:
         await ledger.lock(unlocked)
         if ledger.shared:
-            rows = await ledger.rows(_UNFIRED, targets)  # as they are under the lock
+            rows = await ledger.each(_UNFIRED, targets)  # as they are under the lock
     pending: dict[tuple[int, int], int] = {}
     for target, key, number, mode, stored in rows:
         member = ledger.instances[target]
-        left: int = pending.get((key, number), stored)
-        left += _counts(mode, before[target]) - _counts(mode, member.status)
-        pending[key, number] = left
+        pending.setdefault((key, number), stored)
+        pending[key, number] += _counts(mode, before[target]) - _counts(mode, member.status)
     decided = {
         (key, number)
         for target, key, number, mode, _ in rows
