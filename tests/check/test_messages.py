@@ -32,6 +32,8 @@ IN_A_FUNCTION = [
     ("amount = 3;", "E1001", "let amount = ..."),
     ("let total = 1; println(totl + total);", "E1001", "did you mean 'total'?"),
     ("let _ = State.Payed(1);", "E1001", "did you mean 'Paid'?"),
+    ("let v: Any = 1; if v is int {}", "E1001", "write 'Int'"),
+    ("match Open { case Paid | Lost: {} case open: {} }", "E1001", "did you mean 'Open'?"),
     ("let _: str = 1;", "E1002", "write 'String'"),
     ("let _: list<Int> = [];", "E1002", "[T]"),
     ('let _ = Order("a");', "E1005", "Order { id: ..., items: ... }"),

@@ -186,7 +186,8 @@ class _Maker:
         functions = [function for function in self.functions[:3] if function[2] == type]
         if functions and self.chance.random() < 0.4:
             return self.call(self.chance.choice(functions), depth)
-        name, other = self.name(), self.chance.choice(_SIMPLE)
+        # A pattern that is one name must be read, unless the name begins with "_".
+        name, other = f"_{self.name()}", self.chance.choice(_SIMPLE)
 
         def same():
             return self.value(type, depth)

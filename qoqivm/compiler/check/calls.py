@@ -25,6 +25,7 @@ from qoqivm.compiler.types import (
     INT,
     NEVER,
     NULL,
+    OPTIONAL,
     STRING,
     UNKNOWN,
     VOID,
@@ -145,6 +146,12 @@ def solve(
     """Check the arguments of a call or the fields of a literal, and find its type arguments."""
     pairs = list(zip(parameters, arguments, strict=False))
     solution = callee.known
+    if (
+        callee.receiver
+        and NEVER in solution.values()
+        and _may_widen(callee.receiver.type, arguments)
+    ):
+        solution = {parameter: type for parameter, type in solution.items() if type != NEVER}
     if len(solution) == len(callee.generics):
         types = [parameter.type.substitute(solution) for parameter, _ in pairs]
         values = [ctx.infer(node, type) for node, type in zip(arguments, types, strict=True)]
@@ -161,6 +168,12 @@ def solve(
             )
     _check_bounds(ctx, callee, solution)
     return values, solution
+
+
+def _may_widen(receiver: Type, arguments: Sequence[Argument]) -> bool:
+    """Whether the arguments may say what the receiver left open, as in `Err("no").or(1)`."""
+    is_wrapper = receiver.decl is OPTIONAL or receiver.decl.name == known.RESULT
+    return is_wrapper and not any(isinstance(node, nodes.Lambda) for node in arguments)
 
 
 def _infer_arguments(

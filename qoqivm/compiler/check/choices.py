@@ -13,14 +13,13 @@ from qoqivm.compiler.check.context import Context
 from qoqivm.compiler.check.convert import dropped, require_present, unify_branches
 from qoqivm.compiler.check.facts import Facts, Variable
 from qoqivm.compiler.check.intrinsics import flow_result
-from qoqivm.compiler.check.relations import DROPPED, LAST, OPEN, is_spoiled
+from qoqivm.compiler.check.relations import DROPPED, LAST, expected_after, is_spoiled
 from qoqivm.compiler.check.values import binding, discard
 from qoqivm.compiler.check.writes import WAIT
 from qoqivm.compiler.diagnostic import Code
 from qoqivm.compiler.source import Span
 from qoqivm.compiler.syntax import nodes
 from qoqivm.compiler.types import (
-    ANY,
     ARRAY,
     BOOL,
     NEVER,
@@ -49,10 +48,8 @@ class _Branches:
         if expected is DROPPED:
             body = dropped(discard(ctx, node))
         else:
-            first = (
-                self.bodies[0].type if self.bodies and expected in (OPEN, LAST, ANY) else expected
-            )
-            body = ctx.infer(node, first if first.decl.kind is Kind.ENUM else expected)
+            first = self.bodies[0].type if self.bodies else NEVER
+            body = ctx.infer(node, expected_after(first, expected))
         ctx.leave(mark)
         self.bodies.append(body)
         self.after = self.after.join(ctx.facts)
@@ -107,20 +104,15 @@ def _gives_value(node: nodes.If) -> bool:
 def match(ctx: Context, node: nodes.Match, expected: Type) -> typed.Expr:
     subject = subjects.subject(ctx, ctx.infer(node.subject), (case.pattern for case in node.cases))
     branches, cases = _Branches(ctx, expected), _Cases(ctx, subject.type)
-    remaining = subject.type
     for case in node.cases:
         pattern, names = cases.pattern(case.pattern, case.guard is not None)
-        if isinstance(pattern, typed.Bind):
-            pattern.local.type = remaining  # after `case null:`, a name takes the value itself
         proved = subjects.proves(pattern, subject.type)
-        known_type = remaining if proved == subject.type else proved
-        unchanged = cases.is_unchanged(subject)
-        facts = (
-            narrowing.learn(ctx, cases.untaken, subject, known_type) if unchanged else cases.untaken
-        )
+        known_type = cases.remaining if proved == subject.type else proved
+        facts = cases.untaken
+        if cases.is_unchanged(subject):
+            facts = narrowing.learn(ctx, facts, subject, known_type)
         cases.add(branches, pattern, names, case, facts)
-        if case.guard is None and subjects.takes_null(pattern):
-            remaining = present(remaining)
+        patterns.refuse_idle_name(ctx, pattern, subject.type)
     missed = cases.missed(node.subject.span)
     types = {body.type for body in branches.bodies}
     gives_nothing = VOID in types or types <= {NEVER}
@@ -148,8 +140,9 @@ class _Cases:
         self._ctx = ctx
         self._type = type
         self._sound = not is_spoiled(type)
-        self._guards: list[nodes.Expr] = []
+        self._guards: list[nodes.Expr] = []  # those not yet found harmless
         self.heads: list[tuple[typed.Pattern, typed.Expr | None]] = []
+        self.remaining = type  # after `case null:`, the value is not null
         self.untaken = ctx.facts  # what holds when no case so far was taken
 
     def pattern(self, node: nodes.Pattern, guarded: bool) -> tuple[typed.Pattern, list[Variable]]:
@@ -160,9 +153,8 @@ class _Cases:
 
     def is_unchanged(self, subject: typed.Expr) -> bool:
         """Whether no guard so far could have assigned the place that the value was read from."""
-        self._guards = [g for g in self._guards if narrowing.could_change(self._ctx, g, subject)][
-            :1
-        ]
+        while self._guards and not narrowing.could_change(self._ctx, self._guards[-1], subject):
+            self._guards.pop()
         return not self._guards
 
     def add(
@@ -177,6 +169,10 @@ class _Cases:
         before, guarded = self.heads[-1] if self.heads else (None, None)
         if self._sound and guarded is None and isinstance(before, typed.Anything | typed.Bind):
             ctx.report(Code.UNREACHABLE, pattern.span, "the case before this one takes every value")
+        if isinstance(pattern, typed.Bind) and self._sound:
+            pattern.local.type = self.remaining
+        elif case.guard is None and subjects.takes_null(pattern):
+            self.remaining = present(self.remaining)
         mark = ctx.enter(names)
         names = []
         if case.guard is not None:
@@ -279,6 +275,8 @@ def wait_match(ctx: Context, node: nodes.WaitMatch, expected: Type) -> typed.Exp
                 written = case.pattern or nodes.WildcardPattern(case.span)
                 pattern, names = cases.pattern(written, case.guard is not None)
             cases.add(branches, pattern, names, case, cases.untaken)
+            if case.binding is None:
+                patterns.refuse_idle_name(ctx, pattern, gives)
         missed = cases.missed(waitable.span)
         if missed is not None:
             cases.refuse(waitable.span, "this 'wait match'", missed)

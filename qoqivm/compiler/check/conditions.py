@@ -48,6 +48,8 @@ def condition(ctx: Context, node: nodes.Expr) -> Condition:
         tested = expr.left if _is_null(expr.right) else expr.right if _is_null(expr.left) else None
         if tested is not None:
             false = _not_null(ctx, false, tested)
+        elif isinstance(expr.right, typed.Constant):
+            true = narrowing.learn(ctx, true, expr.left, present(expr.left.type), implied=True)
         if expr.operator == "!=":
             true, false = false, true
     return Condition(expr, Outcome(true), Outcome(false))
@@ -75,9 +77,9 @@ def _logical(ctx: Context, node: nodes.Binary, operator: Literal["&&", "||"]) ->
     for operand in [rest, *reversed(written)]:
         tested = condition(ctx, operand)
         operands.append(tested.expr)
-        goes_on, stops = (
-            (tested.true, tested.false) if operator == "&&" else (tested.false, tested.true)
-        )
+        goes_on, stops = tested.true, tested.false
+        if operator == "||":
+            goes_on, stops = stops, goes_on
         decided = decided.join(stops.facts)
         ctx.facts = goes_on.facts
         ctx.enter(goes_on.names)
@@ -92,6 +94,7 @@ def _logical(ctx: Context, node: nodes.Binary, operator: Literal["&&", "||"]) ->
 def _is(ctx: Context, node: nodes.Is) -> Condition:
     subject = subjects.subject(ctx, ctx.infer(node.value), [node.pattern])
     pattern, names = patterns.check(ctx, node.pattern, subject.type)
+    patterns.refuse_idle_name(ctx, pattern, subject.type)
     true = narrowing.learn(ctx, ctx.facts, subject, subjects.proves(pattern, subject.type))
     false = _not_null(ctx, ctx.facts, subject) if subjects.takes_null(pattern) else ctx.facts
     expr = typed.Is(node.span, BOOL, subject, pattern)

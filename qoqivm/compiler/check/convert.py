@@ -173,9 +173,9 @@ def unify_branches(
     ctx: Context, exprs: Sequence[typed.Expr], expected: Type, what: str
 ) -> tuple[Type, list[typed.Expr]]:
     """As `unify`, but no wider than need be: what is expected may be only a guess."""
-    types = {expr.type for expr in exprs} - {NEVER}
-    if len(types) == 1 and fits(ctx.universe, *types, expected):
-        return types.pop(), list(exprs)
+    types = list({expr.type for expr in exprs} - {NEVER})
+    if len(types) == 1 and fits(ctx.universe, types[0], expected):
+        return types[0], list(exprs)
     return unify(ctx, exprs, expected, what)
 
 

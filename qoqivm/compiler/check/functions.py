@@ -41,11 +41,8 @@ def lambda_(ctx: Context, node: nodes.Lambda, expected: Type) -> typed.Expr:
             note=f"it must be a {wanted}",
             suggestion="take the pair whole, and read '.0' and '.1'" if pair else None,
         )
-    hints = (
-        wanted.args
-        if wanted.decl is FN
-        else (UNKNOWN if wanted == UNKNOWN else OPEN,) * (count + 1)
-    )
+    unsaid = UNKNOWN if wanted == UNKNOWN else OPEN
+    hints = wanted.args if wanted.decl is FN else (unsaid,) * (count + 1)
     types = [_parameter_type(ctx, p, hint) for p, hint in zip(node.parameters, hints, strict=False)]
     if node.result is not None:
         frame = Frame(resolve(ctx.scope, node.result))

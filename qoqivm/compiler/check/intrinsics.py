@@ -14,6 +14,7 @@ from qoqivm.compiler.check.convert import check, coerce, to_float
 from qoqivm.compiler.check.data import require_data
 from qoqivm.compiler.check.impls import as_trait
 from qoqivm.compiler.check.relations import OPEN
+from qoqivm.compiler.check.showing import shown
 from qoqivm.compiler.check.signatures import sign
 from qoqivm.compiler.check.symbols import Missing, Routine
 from qoqivm.compiler.diagnostic import Code, did_you_mean
@@ -23,7 +24,6 @@ from qoqivm.compiler.types import (
     ANY,
     ARRAY,
     FLOAT,
-    FN,
     NEVER,
     OPTIONAL,
     STRING,
@@ -52,13 +52,10 @@ def _print(
     return calls.call(ctx, callee, [typed.MakeArray(span, array_of(ANY), values)], span)
 
 
-def shown(ctx: Context, node: Argument) -> typed.Expr:
-    """Check a value that is about to be made into text."""
-    value = ctx.infer(node, ANY)
-    if value.type.decl is FN and isinstance(node, nodes.Member):
-        message, advice = "this is a function, not what it gives", "call it with '(...)'"
-        ctx.report(Code.UNUSED_VALUE, value.span, message, suggestion=advice)
-    return value
+def _to_string(
+    ctx: Context, callee: Callee, given: Sequence[Argument], span: Span, _: Type
+) -> typed.Expr:
+    return calls.call(ctx, callee, [shown(ctx, node) for node in given], span)
 
 
 def _sum_of(
@@ -253,6 +250,7 @@ def not_waited_for(ctx: Context, span: Span, name: str | None = None) -> None:
 _INTRINSICS: dict[str, Intrinsic] = {
     "std.core.print": _print,
     "std.core.println": _print,
+    "std.core.toString": _to_string,
     "std.arrays.Array.sumOf": _sum_of,
     "std.arrays.Array.sorted": _ordering,
     "std.arrays.Array.sortedBy": _ordering,

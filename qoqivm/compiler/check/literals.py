@@ -7,10 +7,10 @@ from qoqivm.compiler.check import calls, hints, known, names, narrowing
 from qoqivm.compiler.check.calls import Callee
 from qoqivm.compiler.check.context import Context, after, constant
 from qoqivm.compiler.check.convert import unify
-from qoqivm.compiler.check.intrinsics import shown
 from qoqivm.compiler.check.members import check_visible
 from qoqivm.compiler.check.references import variant_named
-from qoqivm.compiler.check.relations import OPEN
+from qoqivm.compiler.check.relations import OPEN, expected_after
+from qoqivm.compiler.check.showing import shown
 from qoqivm.compiler.check.signatures import refuse_repeats, resolve_all, wrong_count
 from qoqivm.compiler.check.symbols import Missing, Module, Symbol
 from qoqivm.compiler.check.writes import OPERATORS
@@ -57,9 +57,7 @@ def array(ctx: Context, node: nodes.ArrayLiteral, expected: Type) -> typed.Expr:
     wanted = whole.args[0] if whole.decl is ARRAY else _inside(whole)
     values: list[typed.Expr] = []
     for item in node.items:
-        # In `[Colour.Red, Green]`, the first says which enum the rest are of.
-        first = values[0].type if values and wanted in (OPEN, ANY) else wanted
-        values.append(ctx.infer(item, first if first.decl.kind is Kind.ENUM else wanted))
+        values.append(ctx.infer(item, expected_after(values[0].type, wanted) if values else wanted))
     type, items = unify(ctx, values, wanted, "item")
     return typed.MakeArray(node.span, array_of(type), items)
 

@@ -54,13 +54,29 @@ def check(
     if variable is not None and variable.fixed and not guarded:
         return checker.equals(_local_constant(ctx, variable, node.span), type), []
     if variable is not None and not variable.fixed and not guarded:
-        ctx.report(
+        type = ctx.report(
             Code.BAD_PATTERN,
             node.span,
             f"'{variable.name}' is a variable, and a pattern cannot compare with one",
             suggestion=f"make it a 'const', or write 'case value if value == {variable.name}:'",
         )
     return checker.pattern(node, type), list(checker.bound.values())
+
+
+def refuse_idle_name(ctx: Context, pattern: typed.Pattern, type: Type) -> None:
+    """A lone name takes every value. If nothing reads it, it is a slip, as in `v is int`."""
+    variable = pattern.local if isinstance(pattern, typed.Bind) else None
+    if not isinstance(variable, Variable) or variable.used or is_spoiled(variable.type):
+        return
+    name = variable.name
+    if not name.startswith("_"):
+        candidates = [*present(type).decl.variants, *names.visible_names(ctx.module)]
+        ctx.report(
+            Code.UNKNOWN_NAME,
+            pattern.span,
+            f"'{name}' is no constant, variant or type",
+            suggestion=hints.for_type(name, candidates) or "to take any value, write '_'",
+        )
 
 
 def _local_constant(ctx: Context, variable: Variable, span: Span) -> typed.Expr:
@@ -306,10 +322,8 @@ class _Checker:
                 check_visible(self.ctx, type.decl, field, name.span)
                 held = field.type.substitute(type.bindings())
             else:
-                message, advice = (
-                    f"'{owner}' has no field '{name.text}'",
-                    did_you_mean(name.text, fields),
-                )
+                message = f"'{owner}' has no field '{name.text}'"
+                advice = did_you_mean(name.text, fields)
                 held = self.ctx.report(Code.UNKNOWN_MEMBER, name.span, message, suggestion=advice)
             found[name.text] = self.pattern(written.pattern, held)
         return [found.get(name) or typed.Anything(node.span) for name in fields]

@@ -80,6 +80,12 @@ def is_complete(type: Type) -> bool:
     return OPEN not in type.parts()
 
 
+def expected_after(first: Type, expected: Type) -> Type:
+    """In `[Colour.Red, Green]` or `[double, n -> n]`, the first says what the rest are."""
+    leads = first.decl is FN or first.decl.kind is Kind.ENUM
+    return first if leads and expected in (OPEN, LAST, ANY) else expected
+
+
 def is_spoiled(type: Type) -> bool:
     """Whether a mistake that was reported already has a part in this type."""
     return UNKNOWN in type.parts()

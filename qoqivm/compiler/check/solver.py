@@ -62,6 +62,10 @@ class Solver:
                 self._wish(part, UNKNOWN)
         elif pattern.decl is OPTIONAL:
             self._wish(pattern.args[0], expected)
+        elif expected.decl.kind is Kind.TRAIT:
+            trait = as_trait(self._universe, pattern, expected.decl)
+            if trait is not None:
+                self._wish(trait, expected)
 
     def _may_be(self, parameter: TypeDecl, type: Type) -> bool:
         return all(as_trait(self._universe, type, bound.decl) for bound in parameter.bounds)

@@ -130,9 +130,9 @@ def _while(ctx: Context, node: nodes.While) -> Checked:
 
 def _for(ctx: Context, node: nodes.For) -> Checked:
     over = _sequence(ctx, require_present(ctx, ctx.infer(node.iterable)))
-    item = (
-        over.type.args[0] if over.type.decl is ARRAY else UNKNOWN if over.type == UNKNOWN else INT
-    )
+    item = UNKNOWN if over.type == UNKNOWN else INT
+    if over.type.decl is ARRAY:
+        item = over.type.args[0]
     counters = binding(ctx, node.counter, INT)[1] if node.counter else []
     pattern, variables = binding(ctx, node.binding, item)
     _begin_loop(ctx, node)

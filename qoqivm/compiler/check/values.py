@@ -38,10 +38,8 @@ def _binding(
     if type.decl is not TUPLE or len(types) != size:
         types = (UNKNOWN,) * size
         if type.decl is OPTIONAL and present(type).decl is TUPLE:
-            message, advice = (
-                "this tuple may be null",
-                "test it against null first, or insist with '!'",
-            )
+            message = "this tuple may be null"
+            advice = "test it against null first, or insist with '!'"
             ctx.report(Code.OPTIONAL_AS_VALUE, node.span, message, suggestion=advice)
         elif type != UNKNOWN:
             hint = "for a dictionary's keys and values, loop over '.entries()'"
