@@ -20,6 +20,12 @@ class Forbidden(Error):
     code, status = "forbidden", 403
 
 
+class Unauthorized(Forbidden):
+    """No token was given, or one that the daemon does not know."""
+
+    code, status = "unauthorized", 401
+
+
 class NotFound(Error, LookupError):
     code, status = "not_found", 404
 

@@ -1,0 +1,82 @@
+"""Figures for Prometheus. They name flows and queues, never an instance or a value.
+
+Any worker may get the scrape, so each answers for all the workers on its address.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+from aiohttp import web
+from msgspec import Struct
+
+from qoqivm.daemon.daemon import Daemon
+from qoqivm.engine.views import View
+from qoqivm.persist.records import STATUSES
+from qoqivm.persist.store import StoreError
+
+if TYPE_CHECKING:
+    from prometheus_client import Metric
+
+# By key of a daemon's description: the metric, its label if it has one, and what it measures.
+_COUNTERS = {
+    "started": ("instances_started", None, "Instances started"),
+    "settled": ("instances_settled", "status", "Instances that ended or stopped"),
+    "writes": ("writes", None, "Turns written"),
+    "attempts": ("attempts", None, "Attempts of steps"),
+    "answers": ("http_responses", "status", "HTTP responses"),
+}
+_GAUGES = {
+    "held": ("instances_held", None, "Instances in memory"),
+    "requests": ("http_requests_open", None, "HTTP requests under way"),
+}
+
+
+class _Figures(Struct):
+    workers: list[View]
+    counts: dict[tuple[str, str], int] | None  # None while the store is away
+
+    def collect(self) -> Iterator[Metric]:
+        from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
+
+        yield GaugeMetricFamily("qoqivm_store_up", "The store answers", self.counts is not None)
+        stored = GaugeMetricFamily("qoqivm_instances", "In the store", labels=["flow", "status"])
+        for flow in dict.fromkeys(flow for flow, _ in self.counts or ()):
+            for status in STATUSES:
+                stored.add_metric([flow, status], (self.counts or {}).get((flow, status), 0))
+        yield stored
+        for kind, table in ((CounterMetricFamily, _COUNTERS), (GaugeMetricFamily, _GAUGES)):
+            for key, (name, label, text) in table.items():
+                family = kind(f"qoqivm_{name}", text, labels=["worker", *filter(None, [label])])
+                for worker in self.workers:
+                    for which, value in worker[key].items() if label else [("", worker[key])]:
+                        family.add_metric([str(worker["worker"]), which], value)
+                yield family
+        queues = GaugeMetricFamily("qoqivm_queue", "Health", labels=["worker", "queue", "figure"])
+        for worker in self.workers:
+            for queue, health in worker["queues"].items():
+                for figure, value in health.items():
+                    if isinstance(value, int | float):
+                        queues.add_metric([str(worker["worker"]), queue, figure], value)
+        yield queues
+
+
+async def metrics(daemon: Daemon) -> web.Response:
+    """Figures in Prometheus's text format."""
+    from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, PROCESS_COLLECTOR, generate_latest
+
+    own = daemon.describe()
+    figures = _Figures([own], None)
+    with suppress(StoreError):
+        figures.counts = {(f, status): n for f, status, n in await daemon.engine.store.counts()}
+        # By number, since a worker that died is listed beside its successor for a while.
+        beside = {
+            other["worker"]: other
+            for other in [*await daemon.everyone(), own]
+            if (other.get("host"), other.get("url")) == (own["host"], own["url"])
+        }
+        figures.workers = list(beside.values())
+    body = generate_latest(figures) + generate_latest(PROCESS_COLLECTOR)
+    return web.Response(body=body, headers={"Content-Type": CONTENT_TYPE_PLAIN_0_0_4})
