@@ -1,0 +1,56 @@
+"""Small things that every view says alike: counts, statuses, moments and lines of source."""
+
+from __future__ import annotations
+
+import time
+
+from qoqivm.cli.output import View, json_text
+
+_STATUS_STYLES = {
+    "running": "cyan",
+    "waiting": "blue",
+    "stopped": "bold red",
+    "done": "green",
+    "failed": "yellow",
+}
+_UNITS_S = (("y", 31_557_600), ("d", 86_400), ("h", 3_600), ("m", 60), ("s", 1))
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def status(instance: View) -> tuple[str, str]:
+    return _STATUS_STYLES[instance["status"]], instance["status"]
+
+
+def cut(text: str, characters: int) -> str:
+    return text if len(text) <= characters else text[: characters - 1] + "…"
+
+
+def value(plain: object, characters: int) -> str:
+    return cut(json_text(plain), characters)
+
+
+def relative(moment_ms: int) -> str:
+    """In its two largest units: "3m12s ago", "in 2d4h"."""
+    ahead_s = round(moment_ms / 1000 - time.time())
+    left, terms = abs(ahead_s), list[str]()
+    for unit, seconds in _UNITS_S:
+        count, left = divmod(left, seconds)
+        if count or terms:
+            terms.append(f"{count}{unit}" if count else "")
+    length = "".join(terms[:2])
+    return "now" if not length else f"in {length}" if ahead_s > 0 else f"{length} ago"
+
+
+def clock(moment_ms: int) -> str:
+    """In local time."""
+    seconds, ms = divmod(moment_ms, 1000)
+    return f"{time.strftime('%Y-%m-%d %H:%M:%S', time.localtime(seconds))}.{ms:03}"
+
+
+def coloured(source: str) -> list[list[tuple[str, str]]]:
+    from qoqivm.compiler.highlight import TERMINAL_STYLES, highlight
+
+    return [[(TERMINAL_STYLES[kind], text) for kind, text in line] for line in highlight(source)]
