@@ -1,6 +1,8 @@
 """The database goes away, fills up or loses a reply; a daemon freezes."""
 
 import asyncio
+import threading
+import time
 
 import pytest
 
@@ -187,6 +189,39 @@ async def test_behind_pgbouncer_polling_makes_up_for_hints(pgbouncer_url):
         await one.kill()
         assert (await first_claim(two)).crashes == 1
         assert sql(pgbouncer_url, "SELECT FROM pg_prepared_statements") == []
+
+
+async def test_expiry_that_is_killed_half_way_leaves_each_instance_whole_or_gone(location):
+    async with Rig(location) as rig:
+        store = await rig.daemon()
+        whole = {"result": b"r" * 1000, "history": b"h"}
+        await asyncio.gather(*(start(store, f"n{n}", "done", **whole) for n in range(100)))
+        assert await store.expire(rig.now_ms + 1, 30) == 30
+        cut_short = asyncio.gather(store.expire(rig.now_ms + 1, 30), return_exceptions=True)
+        for _ in range(3):
+            await asyncio.sleep(0)
+        await store.kill()
+        await cut_short
+        store = await rig.daemon()
+        rows = (await store.find([f"n{n}" for n in range(100)])).values()
+        assert len(rows) in (40, 70) and await store.counts() == [("Order", "done", len(rows))]
+        for row in rows:
+            assert (row.result, await store.history(row.key)) == (whole["result"], [(1, b"h")])
+
+
+async def test_a_slow_disk_is_waited_for_off_the_loop(tmp_path):
+    async with opened(str(tmp_path / "flows.db")) as store:
+        held, committers = await start(store, "a"), []
+
+        def slow_disk(statement):
+            if statement == "COMMIT":
+                committers.append(threading.current_thread())
+                time.sleep(0.03)
+
+        store.driver.writer.connection.set_trace_callback(slow_disk)
+        await held.write()
+        await held.write("done")
+        assert committers[1] is not threading.current_thread()
 
 
 async def test_overload_turns_down_new_work_but_not_a_holders(monkeypatch):

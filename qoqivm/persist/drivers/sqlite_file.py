@@ -27,7 +27,7 @@ from qoqivm.persist.sessions.sqlite import BUSY_WAIT_S, error_code
 from qoqivm.persist.store import StoreError
 
 _OLDEST_SQLITE = (3, 35)  # RETURNING
-_QUICK_COMMIT_S = 0.002
+_QUICK_COMMIT_S = 0.001
 _COMMITS_BETWEEN_TRIALS = 200
 _ROWS_BETWEEN_PAUSES = 2000
 _SETTINGS = f"""
