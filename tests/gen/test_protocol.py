@@ -14,6 +14,7 @@ from qoqivm.gen import LANGUAGES
 from qoqivm.vm.json import dumps, from_plain, parse, to_plain
 from qoqivm.vm.types import Type
 from tests.gen.toolchains import Application
+from tests.support.daemon import Daemon, until
 
 SOURCE = Path(__file__).parent / "probe" / "probe.qi"
 SECRET = "whsec_" + base64.b64encode(bytes(range(224, 256))).decode()
@@ -185,3 +186,27 @@ def test_what_is_not_a_step_request(app):
 def test_a_body_past_the_limit_is_refused(app):
     headers = {"content-type": "application/json"}
     assert post(app, bytes(64 * 2**20 + 1), headers) == (413, {"error": "too_large"})
+
+
+@pytest.fixture(scope="module")
+def daemon(app, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("daemon")
+    (folder / "qoqivm.toml").write_text(f'[queues.probe]\nurl = "{app.url}"\nsecret = "{SECRET}"')
+    with Daemon(folder, SOURCE, "--config", "qoqivm.toml") as running:
+        yield running
+
+
+def test_an_application_starts_messages_and_asks_a_flow(app, daemon):
+    seen = ["not_settled", "not_found", "apples", "DarkBlue", str(2**53 + 1)]
+    assert call(app, "drive", url=daemon.url, token=daemon.token) == (200, {"value": seen})
+
+
+def test_an_application_answers_later(app, daemon):
+    note = app.folder / "later.txt"
+    note.write_text("")
+    daemon.client().start("Patient", "patient")
+    key, attempt, token = until(note.read_text).split()
+    answer = {"url": daemon.url, "key": key, "attempt": int(attempt)}
+    assert call(app, "finish", **answer, token="wrong")[0] == 500
+    assert call(app, "finish", **answer, token=token) == (200, {"value": None})
+    assert daemon.client().result("patient", timeout=30) == {"Done": {"Rect": [2, 3]}}
