@@ -70,6 +70,7 @@ IN_A_FUNCTION = [
     ("let _ = dict.empty<Int, Int>();", "E3001", "takes 1 type argument"),
     ('let _ = json.decode("1");', "E3003", "json.decode<Order>"),
     ("let a = 1;" + "let a = (a, a);" * 40, "E3005", "2000 parts"),
+    ('flow.start("child", panic());', "E3002", "not a flow"),
     ("time.nwo();", "E8002", "did you mean 'now'?"),
     ("let _ = 1.days().ms;", "E8003", "private"),
     ("let spare = 1;", "W0001", "'_spare'"),

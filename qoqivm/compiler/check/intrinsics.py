@@ -119,7 +119,7 @@ def require_known_at_run_time(ctx: Context, type: Type, span: Span) -> bool:
 
 def flow_result(ctx: Context, flow: Type, span: Span) -> Type:
     """What a flow's `run` returns."""
-    if flow in (UNKNOWN, NEVER):
+    if flow == UNKNOWN:
         return UNKNOWN
     trait = as_trait(ctx.universe, flow, ctx.universe.std_decl("flow", "Flow"))
     if trait is not None and flow.decl.kind is not Kind.TRAIT:

@@ -118,8 +118,9 @@ class _Checker:
             return inner(type)
         if is_open(type):
             return typed.OfType(span, shape, inner(shape))
-        if type not in (UNKNOWN, NEVER):
-            self._misfit(shape.substitute({ANY.decl: OPEN}), type, span)
+        if type == NEVER:
+            return inner(shape.substitute({ANY.decl: NEVER}))
+        self._misfit(shape.substitute({ANY.decl: OPEN}), type, span)
         inner(shape.substitute({ANY.decl: UNKNOWN}))
         return typed.Anything(span)
 
