@@ -1,11 +1,15 @@
-"""Read a program's files from the disk."""
+"""Find, read and compile a user's files. The compiler is imported only when it is needed."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from qoqivm.errors import Invalid, TooLarge
+
+if TYPE_CHECKING:
+    from qoqivm.compiler.pipeline import Compiled
 
 _SOURCE_BYTES = 2 * 1024 * 1024
 
@@ -32,21 +36,36 @@ def _read(path: Path) -> str | None:
         raise Invalid(f"{path} cannot be read: {error.strerror}") from None
 
 
+def compile_sources(entry: str, read: Callable[[str], str | None]) -> Compiled:
+    from qoqivm.compiler.pipeline import compile_program
+    from qoqivm.stdlib import LIBRARY
+
+    return compile_program(entry, read, LIBRARY)
+
+
+def compile_path(path: str | Path, asked_for: set[Path] | None = None) -> Compiled:
+    """Adds to `asked_for` every file that the compiler wants, even if it then refuses."""
+    entry, read = reader_for(path)
+
+    def noting(name: str) -> str | None:
+        if asked_for is not None:
+            asked_for.add(Path(path).parent / name)
+        return read(name)
+
+    return compile_sources(entry, noting)
+
+
 def read_sources(path: str | Path) -> tuple[str, dict[str, str]]:
     """The entry file's name, and its text with that of the modules it imports, by path.
 
     Raises CompileError, since it is the compiler that finds the imports.
     """
-    from qoqivm.compiler.check import check_program
-    from qoqivm.stdlib import LIBRARY
+    program = compile_path(path).program
+    return program.entry, program.sources
 
-    entry, read = reader_for(path)
-    sources: dict[str, str] = {}
 
-    def remembering(name: str) -> str | None:
-        if (text := read(name)) is not None:
-            sources[name] = text
-        return text
-
-    check_program(entry, remembering, LIBRARY)
-    return entry, sources
+def files_under(folder: Path, pattern: str) -> list[Path]:
+    """The shallowest first, leaving out what is hidden."""
+    found = (file.relative_to(folder) for file in folder.rglob(pattern) if file.is_file())
+    shown = [file for file in found if not any(part.startswith(".") for part in file.parts)]
+    return [folder / file for file in sorted(shown, key=lambda file: (len(file.parts), file))]

@@ -21,6 +21,7 @@ COMMANDS = {
     "Programs": {
         "run": "running",
         "check": "programs",
+        "test": "testing",
         "dis": "programs",
         "gen": "programs",
     },
@@ -30,6 +31,7 @@ COMMANDS = {
         "versions": "deploying",
         "schedule": "schedules",
         "token": "tokens",
+        "ui": "console",
     },
     "Instances": {
         "start": "talking",

@@ -12,8 +12,9 @@ from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING
 
 from qoqivm import errors
-from qoqivm.engine.release import Release, compile_sources
+from qoqivm.engine.release import Release
 from qoqivm.engine.views import View
+from qoqivm.sources import compile_sources
 from qoqivm.vm import bytecode
 from qoqivm.vm.program import Program
 

@@ -16,12 +16,12 @@ from qoqivm import errors
 from qoqivm.engine.environment import Environment
 from qoqivm.engine.failures import drawn
 from qoqivm.engine.outing import Outing, Surroundings
-from qoqivm.engine.release import Release, compile_sources
+from qoqivm.engine.release import Release
 from qoqivm.sched.effects import log_line
 from qoqivm.sched.roots import revive, update_roots
 from qoqivm.sched.scheduler import Halted, Scheduler
 from qoqivm.sched.task import Call
-from qoqivm.sources import reader_for
+from qoqivm.sources import compile_path, compile_sources
 from qoqivm.stdlib.flow import Retry
 from qoqivm.vm import program as bytecode
 from qoqivm.vm.failure import Failure
@@ -45,7 +45,7 @@ def compile(text: str, name: str = "main.qi", modules: Mapping[str, str] | None 
 
 def compile_file(path: str | Path) -> Program:
     """Raises CompileError, or Invalid if a file cannot be read."""
-    compiled = compile_sources(*reader_for(path))
+    compiled = compile_path(path)
     return Program(compiled.program, compiled.warnings)
 
 

@@ -13,7 +13,8 @@ from qoqivm.engine.calendar import Plan
 from qoqivm.engine.core import Core
 from qoqivm.engine.environment import Environment
 from qoqivm.engine.lifecycle import close_core, open_core
-from qoqivm.engine.views import Length, View, flow_view, seconds_of, view_of
+from qoqivm.engine.views import View, flow_view, view_of
+from qoqivm.lengths import Length, seconds_of
 from qoqivm.persist import open_store
 from qoqivm.persist.records import STATUSES
 from qoqivm.persist.store import Store, StoreError

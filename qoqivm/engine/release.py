@@ -7,7 +7,6 @@ from collections.abc import Callable
 from difflib import get_close_matches
 from functools import cached_property
 from hashlib import blake2b
-from typing import TYPE_CHECKING
 
 from msgspec import Struct as Record
 
@@ -24,19 +23,9 @@ from qoqivm.vm.snapshot import pack
 from qoqivm.vm.types import Type
 from qoqivm.vm.values import Struct, Value
 
-if TYPE_CHECKING:
-    from qoqivm.compiler.pipeline import Compiled
-
 _USUAL_WITHIN_MS = 60_000
 _USUAL_CAPACITY = 1_000  # of an inbox that is declared with no flow.inbox(...)
 _DEFAULT_BUDGET_S = 1.0  # a default is worked out in one piece, on the event loop
-
-
-def compile_sources(entry: str, read: Callable[[str], str | None]) -> Compiled:
-    from qoqivm.compiler.pipeline import compile_program
-    from qoqivm.stdlib import LIBRARY
-
-    return compile_program(entry, read, LIBRARY)
 
 
 def fingerprint(fields: bytes) -> bytes:

@@ -1,36 +1,20 @@
-"""An instance's row, and lengths of time, as the interfaces give and take them."""
+"""An instance's row, and a flow, as the interfaces give them."""
 
 from __future__ import annotations
 
-import math
-from datetime import timedelta
 from typing import Any
 
-from qoqivm import errors
 from qoqivm.engine.failures import read_stop
 from qoqivm.engine.release import Release
 from qoqivm.persist.records import Row
 from qoqivm.sched.portrait import shown
-from qoqivm.vm.durations import parse_duration
 from qoqivm.vm.json import Mismatch, to_plain
 from qoqivm.vm.snapshot import unpack
 from qoqivm.vm.types import Type
 
 View = dict[str, Any]
-Length = float | timedelta | str  # a number is seconds
 
 _SHOWN_CHARACTERS = 10_000
-
-
-def seconds_of(length: Length | None) -> float | None:
-    """None stands for no limit, both ways."""
-    if isinstance(length, str):
-        try:
-            return parse_duration(length) / 1000
-        except ValueError as error:
-            raise errors.Invalid(str(error)) from None
-    seconds = length.total_seconds() if isinstance(length, timedelta) else length
-    return None if seconds is None or not math.isfinite(seconds) else seconds
 
 
 def plain_of(data: bytes) -> Any:

@@ -11,6 +11,7 @@ from msgspec import Struct
 from qoqivm import errors
 from qoqivm.engine.embedded import Program
 from qoqivm.sched.portrait import shown
+from qoqivm.sources import files_under
 from qoqivm.vm.values import is_err
 
 _SHOWN_CHARACTERS = 2_000
@@ -29,14 +30,8 @@ def files_in(paths: Iterable[Path]) -> list[Path]:
     for path in paths:
         if not path.exists():
             raise errors.Invalid(f"there is no file or folder {path}")
-        found += [path] if path.is_file() else sorted(_visible_tests(path))
+        found += [path] if path.is_file() else files_under(path, "*_test.qi")
     return list(dict.fromkeys(found))
-
-
-def _visible_tests(folder: Path) -> Iterator[Path]:
-    for path in folder.rglob("*_test.qi"):
-        if not any(part.startswith(".") for part in path.relative_to(folder).parts):
-            yield path
 
 
 def run_tests(program: Program, word: str = "") -> Iterator[Verdict]:

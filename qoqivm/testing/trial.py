@@ -16,7 +16,8 @@ from qoqivm.engine.attempt import Attempt
 from qoqivm.engine.embedded import Program
 from qoqivm.engine.engine import Engine
 from qoqivm.engine.release import no_such
-from qoqivm.engine.views import Length, View, seconds_of
+from qoqivm.engine.views import View
+from qoqivm.lengths import Length, seconds_of
 from qoqivm.persist.records import ENDED
 from qoqivm.queues.contract import Answered, Outcome
 from qoqivm.queues.handler import Handler

@@ -12,9 +12,9 @@ import click
 
 from qoqivm import errors
 from qoqivm.cli import options, output
-from qoqivm.cli.compiling import compile_path
 from qoqivm.cli.draw import deploys
 from qoqivm.cli.options import examples
+from qoqivm.sources import compile_path
 
 _LOOK_S = 0.3
 

@@ -12,10 +12,10 @@ import click
 
 from qoqivm import errors
 from qoqivm.cli import options, output
-from qoqivm.cli.compiling import compile_path, files_under
 from qoqivm.cli.draw import words
 from qoqivm.cli.options import examples
 from qoqivm.gen import LANGUAGES, generate
+from qoqivm.sources import compile_path, files_under
 
 if TYPE_CHECKING:
     from qoqivm.compiler.diagnostic import Diagnostic
