@@ -165,10 +165,7 @@ class Attempt:
     ) -> Outcome | Awaitable[Outcome]:
         body = Body(self, release)
         body.machine.give_up_s = perf_counter() + release.limits.turn_ms / 1000
-        try:
-            returned = body.start(function, self.arguments(), until_s)
-        except Retry as retry:
-            return Again(retry.reason, retry.after_ms)
+        returned = body.start(function, self.arguments(), until_s)
         if returned:
             return Answered(returned.value, body.undos)
         self._body = body

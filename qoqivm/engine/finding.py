@@ -92,13 +92,12 @@ async def select(core: Core, names: Sequence[str], seconds: float | None) -> str
 
 async def join(core: Core, names: Sequence[str], seconds: float | None) -> None:
     names, patience = _distinct(core, names), Patience(core, seconds)
-    with Interest(core.changes, names) as interest:
-        while names:
+    while names:  # each round looks at all of them, since one that had stopped may be resumed
+        with Interest(core.changes, names) as interest:
             rows = await _find_all(core, names)
-            if not (names := [name for name in names if rows[name].status not in SETTLED]):
+            if not (pending := [name for name in names if rows[name].status not in SETTLED]):
                 return
-            interest.narrow(names)
+            interest.narrow(pending)
             if not await patience.wait(interest):
-                left = [name for name in names if name not in interest.heard]
+                left = [name for name in pending if name not in interest.heard]
                 raise errors.NotSettled(f"not settled yet: {listed(left)}")
-            interest.heard.clear()

@@ -240,6 +240,7 @@ class Holder:
         scheduler.begin_turn()
         instance.machine.stages = self.core.versions.stages(self.release, self.row.flow)
         spent_s, slice_began_s = 0.0, None
+        taken: dict[str, int] = {}
         self._allow(instance, spent_s)
         while True:
             if scheduler.abandoned:
@@ -254,6 +255,8 @@ class Holder:
                 continue
             # The first slice goes uncounted, so that a usual turn never reads this clock.
             spent_s += 0 if slice_began_s is None else thread_time() - slice_began_s
+            if taken != instance.effects.taken:  # a backlog of messages is no endless loop
+                spent_s, taken = min(spent_s, _LONG_TURN_S), instance.effects.taken.copy()
             await self._meet(instance, need, spent_s)
             slice_began_s = thread_time()
             self._allow(instance, spent_s)

@@ -11,7 +11,7 @@ from qoqivm import errors
 from qoqivm.engine.failures import read_stop
 from qoqivm.engine.finding import find
 from qoqivm.engine.release import Release
-from qoqivm.engine.retries import problem_of
+from qoqivm.engine.retries import answer_of, problem_of
 from qoqivm.engine.views import View, plain_of, view_of
 from qoqivm.persist.records import ENDED, Claim, Message, StepRow, StepState
 from qoqivm.sched.effects import Journal
@@ -93,6 +93,9 @@ def _revived(core: Core, claim: Claim, release: Release) -> Instance | None:
     instance = Instance(release.image, release.program.flows[row.flow], row, claim.seed, journal)
     if claim.parts:
         instance.restore(*restore(claim.parts, release.program))
+        answered = (step for step in claim.steps if step.state == StepState.ANSWERED)
+        for step in sorted(answered, key=lambda step: step.due_ms):  # their undos count already
+            instance.answer(instance.scheduler.calls[step.number], step.due_ms, *answer_of(step))
     else:
         instance.begin(release.with_inboxes(unpack(claim.fields or b"")))
     return instance
@@ -164,8 +167,11 @@ async def history(core: Core, name: str, after: int) -> list[View]:
         noted = cbor2.loads(chunk) if count + 1 > after else []
         first = count + 2 - len(noted)
         entries += [(n, at, kind, text) for n, (at, kind, text) in enumerate(noted, first)]
-    if row.status in ENDED and row.result is not None and row.cancelled is None:
-        text = f"{row.status}: {shown(unpack(row.result), SHOWN_ITEMS)}"
+    if row.status in ENDED:
+        outcome = row.cancelled
+        if outcome is None and row.result is not None:
+            outcome = shown(unpack(row.result), SHOWN_ITEMS)
+        text = f"{row.status}: {outcome}"
         entries.append((count + 2, row.updated_ms, "ended", text))
     kept = entries[-core.limits.history_entries :]
     return [dict(zip(("n", "at", "kind", "text"), e, strict=True)) for e in kept if e[0] > after]

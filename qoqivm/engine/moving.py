@@ -126,4 +126,4 @@ def _converted(row: StepRow, upgrade: Upgrade, machine: Machine) -> StepRow:
     for name, _ in undos:
         upgrade.check_step(name)
     upgrade.convert((value, undos), machine)
-    return retries.with_answer(row, row.due_ms, pack(value), undos)
+    return retries.with_answer(row, row.due_ms, pack(value), undos, not retries.newly_told(row))

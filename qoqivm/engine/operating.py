@@ -57,7 +57,7 @@ async def resume(core: Core, row: Row) -> None:
 async def end(core: Core, row: Row, reason: str) -> None:
     if not await core.store.end(row.key, _checked(reason)):
         raise _ended(row)
-    await core.note(row, "ended", f"ended by hand: {reason}")
+    await core.note(row, "cancel", "ended by hand, with nothing undone")
 
 
 async def answer(core: Core, row: Row, key: str, plain: object) -> None:

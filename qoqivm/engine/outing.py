@@ -12,9 +12,10 @@ from qoqivm.engine.alarm import Alarm
 from qoqivm.engine.environment import Environment, Processor
 from qoqivm.persist.database import Database, DatabaseError
 from qoqivm.persist.records import Row
-from qoqivm.sched.scheduler import Scheduler
+from qoqivm.sched.scheduler import Halted, Scheduler
 from qoqivm.sched.task import MAIN, Call, Task
 from qoqivm.sched.verdicts import require_all_heeded, require_way_forward
+from qoqivm.stdlib.flow import Retry
 from qoqivm.stdlib.world import C, Closable
 from qoqivm.vm.failure import Escape, Failure
 from qoqivm.vm.fiber import Frame, Returned, Stop
@@ -45,6 +46,7 @@ class Outing:
     """The host of its machine, and the World of its natives. Used once: `start`, then `finish`."""
 
     plain_steps = True  # a step called from a step is a plain call
+    retry: Retry | None = None  # raised once the tasks have unwound
 
     def __init__(self, image: Image, surroundings: Surroundings) -> None:
         self.surroundings = surroundings
@@ -116,7 +118,7 @@ class Outing:
             self._scheduler.moment = self.now_ms()
         return self._scheduler
 
-    # Running. Both raise Escape; `finish` also raises Halted.
+    # Running. `finish` raises Halted, or an Escape such as Retry.
 
     def start(
         self, function: Function | Closure, arguments: Sequence[Value], until_s: float
@@ -139,6 +141,10 @@ class Outing:
         calls: dict[Call, asyncio.Task[None]] = {}
         try:
             return await self._drive(calls)
+        except Halted as halted:
+            if self.retry and halted.failure.kind == "retry":
+                raise self.retry from None
+            raise
         finally:
             await self._clean_up(list(calls.values()))
 

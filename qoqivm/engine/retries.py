@@ -48,16 +48,26 @@ def with_problem(row: StepRow, problem: Problem, due_ms: int) -> StepRow:
     return replace(row, state=state, due_ms=min(due_ms, LAST_MOMENT_MS), detail=detail)
 
 
-def with_answer(row: StepRow, at_ms: int, value: bytes, undos: Sequence[Value] = ()) -> StepRow:
-    detail = cbor2.dumps([value, pack(list(undos))] if undos else [value])
+def with_answer(
+    row: StepRow, at_ms: int, value: bytes, undos: Sequence[Value] = (), told: bool = False
+) -> StepRow:
+    """`told`: the history has it, and must not show it again as if the step had run twice."""
+    detail = cbor2.dumps([told, value, pack(list(undos))] if undos else [told, value])
     return StepRow(row.number, row.name, StepState.ANSWERED, row.attempt, at_ms, detail=detail)
 
 
 def answer_of(row: StepRow) -> tuple[Value, list[tuple[str, Value]]]:
     """The step's result, and the undos that its body noted."""
     assert row.detail
-    value, *undos = cbor2.loads(row.detail)
+    _, value, *undos = cbor2.loads(row.detail)
     return unpack(value), unpack(undos[0]) if undos else []
+
+
+def newly_told(row: StepRow) -> StepRow | None:
+    """An answered row marked as told, unless it is already."""
+    assert row.detail
+    told, *rest = cbor2.loads(row.detail)
+    return None if told else replace(row, detail=cbor2.dumps([True, *rest]))
 
 
 def closed(

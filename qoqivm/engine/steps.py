@@ -164,9 +164,9 @@ class Steps:
             return
         self.closed.append(attempt)
         if type(outcome) is Answered:
-            self._put(
-                row := retries.with_answer(row, attempt.closed_ms, attempt.packed, outcome.undos)
-            )
+            told = holder.instance is not None
+            row = retries.with_answer(row, attempt.closed_ms, attempt.packed, outcome.undos, told)
+            self._put(row)
             self._deliver(row, outcome.value, outcome.undos)
             return
         if type(outcome) is Later:
@@ -206,9 +206,15 @@ class Steps:
     def _review(self, row: StepRow) -> None:
         call = self._call(row)
         if row.state == ANSWERED:
-            self._deliver(row, *retries.answer_of(row))
+            if told := call and retries.newly_told(row):
+                self._put(told)
+            self._deliver(row, *retries.answer_of(row), tell=bool(told))
         elif row.state == STUCK:
-            self.stuck = self.stuck or row
+            # A failure is what cancelled the instance, so it does not stop it as well.
+            if call and self.holder.cancel_now and not (call.wanted or self._owes(row, call)):
+                self._review_due(row, call)
+            else:
+                self.stuck = self.stuck or row
         elif row.state != DUE:
             heapq.heappush(self.alarms, (row.due_ms, row.number, row.attempt))
         elif call:
@@ -218,8 +224,7 @@ class Steps:
         step, problem, holder = self._step(row), problem_of(row), self.holder
         assert holder.instance
         now_ms = holder.core.store.now_ms()
-        # An undo may be owed for what the step did, and only its answer can say.
-        owes = problem.may_have_run and (call.is_undo or (step.notes_undo and not call.wanted))
+        owes = self._owes(row, call)
         if owes and (step.settled or (problem.too_large and not call.wanted)):
             if holder.instance.resumed != retries.UNCERTAIN:
                 why = f"{problem.message}; nobody knows what it did, so what to undo is uncertain"
@@ -236,11 +241,18 @@ class Steps:
         else:
             self.departures.add(row.number, self._queue(step), row.due_ms)
 
+    def _owes(self, row: StepRow, call: Call) -> bool:
+        """Whether an undo may be owed for what the step did, which only its answer can say."""
+        unwanted_undo = self._step(row).notes_undo and not call.wanted
+        return (call.is_undo or unwanted_undo) and problem_of(row).may_have_run
+
     def _stick(self, row: StepRow, problem: Problem) -> None:
         self._put(row := with_problem(row, problem, self.holder.core.store.now_ms()))
         self.stuck = self.stuck or row
 
-    def _deliver(self, row: StepRow, value: Value, undos: Sequence[Value]) -> None:
+    def _deliver(
+        self, row: StepRow, value: Value, undos: Sequence[Value], tell: bool = True
+    ) -> None:
         holder = self.holder
         if (instance := holder.instance) is None:
             return
@@ -249,8 +261,9 @@ class Steps:
             why = f"the undo answered {shown(refusal, _SHOWN_CHARACTERS)}"
             self._stick(row, Problem(why, False, retries.UNDO_FAILED))
             return
-        text = f"{row.name} gave {shown(value, _SHOWN_CHARACTERS)}"
-        holder.journal.note("undo" if call.is_undo else "step", text)
+        if tell:
+            text = f"{row.name} gave {shown(value, _SHOWN_CHARACTERS)}"
+            holder.journal.note("undo" if call.is_undo else "step", text)
         del self.rows[row.number]
         instance.answer(call, row.due_ms, value, undos)
 

@@ -1,7 +1,7 @@
 """What goes into an instance's next write, and whether it needs one.
 
-A snapshot is written before a step leaves, when the instance goes to sleep, and when somebody
-outside is waiting for what a turn did. Otherwise only the small rows that changed are.
+A snapshot is written before a step leaves, when a task begins to wait for a time or the outside,
+and when somebody is waiting for what a turn did. Otherwise only the small rows that changed are.
 """
 
 from __future__ import annotations
@@ -88,6 +88,7 @@ def stopping(holder: Holder, error: Exception) -> Write:
         message = str(error) if known else f"a fault in qoqivm: {type(error).__name__}: {error}"
         error, kind = Stopping("R0007" if isinstance(error, errors.Error) else "R0010", message), ""
     tasks = tasks_of(instance.scheduler, _SHOWN_CHARACTERS, error.task) if instance else []
+    holder.journal.keep_past()
     holder.journal.note("stopped", f"{error.code}: {error}")
     holder.steps.withdraw()
     write = keeping(holder)
@@ -148,6 +149,7 @@ def decide(holder: Holder) -> Write | None:
         asked
         or instance.effects.awaited
         or scheduler.staged
+        or scheduler.began_waiting
         or (write.release and instance.changed)
     ):
         if write.status == "waiting" and scheduler.tasks:
@@ -156,7 +158,7 @@ def decide(holder: Holder) -> Write | None:
         write.snapshot, write.whole = part.data, part.whole
         _add_effects(holder, instance, write)
         holder.probation.survived()
-        scheduler.asked, instance.resumed = [], None
+        scheduler.asked, scheduler.began_waiting, instance.resumed = [], False, None
         if write.watches and instance.ignores_cancel:
             holder.alarm.ring()  # only once the store has looked is it known whether it sleeps
     if write.release and instance.roots:

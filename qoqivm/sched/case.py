@@ -74,6 +74,9 @@ class Case:
         """Ask the store for what is needed to judge it. False if nothing is."""
         return False
 
+    def may_take_long(self) -> bool:
+        return self.outside
+
     def listen(self) -> None:
         lines = self.scheduler.lines
         if self.line not in lines:

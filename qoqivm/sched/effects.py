@@ -55,7 +55,14 @@ class Journal:
 
     def keep_output(self) -> None:
         """A turn was thrown away. What it did will be noted again, but a step's output will not."""
-        kept = [entry for entry in self.entries if entry[1] in ("output", "log")]
+        self._keep("output", "log")
+
+    def keep_past(self) -> None:
+        """A turn has failed. What came before it stands, and what it decided did not happen."""
+        self._keep("output", "log", "step", "undo", "attempt", "moved")
+
+    def _keep(self, *kinds: str) -> None:
+        kept = [entry for entry in self.entries if entry[1] in kinds]
         self.entries.clear()
         self.entries += kept
 

@@ -24,7 +24,8 @@ from qoqivm.sched.watches import Instances
 from qoqivm.vm.failure import Failure
 from qoqivm.vm.machine import Image, Machine
 from qoqivm.vm.program import Flow
-from qoqivm.vm.snapshot import Part, Saver
+from qoqivm.vm.snapshot import Part, Saver, pack
+from qoqivm.vm.unwind import locate
 from qoqivm.vm.values import Struct, Value, is_err
 
 
@@ -118,8 +119,22 @@ class Instance:
             if (size := self.saver.size_bytes) > limit:
                 problem = f"the snapshot is {size:,} bytes, over the limit of {limit:,}"
                 raise Halted(Failure("size", problem))
+        if self.saver.size_bytes > self.machine.limits.value_bytes:  # which holds the arguments
+            for call in scheduler.asked:
+                self._weigh_arguments(call)
         self.machine.touched = self.saver.touched
         return part
+
+    def _weigh_arguments(self, call: Call) -> None:
+        size, limit = len(pack(call.arguments)), self.machine.limits.value_bytes
+        if size > limit:
+            problem = (
+                f"the arguments of '{call.name}': {size:,} bytes is over the limit of {limit:,}"
+            )
+            failure = Failure("size", problem)
+            if call.task:
+                locate(failure, call.task.frames, self.machine.image.program)
+            raise Halted(failure, call.task)
 
     def dispose(self) -> None:
         """Break its cycles, so that it is freed now: the collector would cost a sixth of a run."""

@@ -78,6 +78,7 @@ class Scheduler:
         self.asked: list[Call] = []
         self.abandoned: list[Call] = []
         self.changed: set[int] = set()
+        self.began_waiting = False  # for a time or the outside; a crash must not restart a timer
 
     def count(self) -> int:
         self.counter += 1
@@ -224,7 +225,7 @@ class Scheduler:
         self._resume(task, Failure("cancelled", "the task was cancelled"))
 
     def _end(self, task: Task, value: Value, failure: Failure | None) -> None:
-        if failure and (task.id == MAIN or failure.kind in FATAL):
+        if failure and (task.id == MAIN or failure.kind in FATAL or failure.kind == "retry"):
             self.halt(task, failure)
             return
         del self.tasks[task.id]
@@ -292,6 +293,7 @@ class Scheduler:
         elif self._has_happened(cases):
             self._settle(task, cases)
             return
+        self.began_waiting = self.began_waiting or any(case.may_take_long() for case in cases)
         self.park(task, cases)
 
     def park(self, task: Task, cases: list[Case]) -> None:

@@ -31,6 +31,9 @@ class Timer(Case):
     def describe(self) -> str:
         return f"a timer that ends at {format_date(self.waitable[1], 'UTC')}"
 
+    def may_take_long(self) -> bool:
+        return bool(self.waitable[1] > self.scheduler.machine.host.now_ms())
+
     def listen(self) -> None:
         self.live = True
         self.scheduler.timers.add(self)

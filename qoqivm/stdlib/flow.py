@@ -35,6 +35,8 @@ class Retry(Escape):
 class StepHost(Protocol):
     """What runs a step's body, or `main`. Each raises a Failure if it does not apply there."""
 
+    retry: Retry | None
+
     @property
     def row(self) -> Row: ...
 
@@ -94,9 +96,11 @@ def attempt(machine: Machine) -> int:
     return _step(machine).attempt
 
 
-@native("flow.retry")
-def retry(reason: str, delay: Struct) -> None:
-    raise Retry(reason, delay.fields[0])
+@native("flow.retry", takes_machine=True)
+def retry(machine: Machine, reason: str, delay: Struct) -> None:
+    """Leaves as a failure, so that the step's `defer`s run."""
+    _step(machine).retry = Retry(reason, delay.fields[0])
+    raise Failure("retry", reason)
 
 
 @native("flow.store")
@@ -184,6 +188,8 @@ def _begin(machine: Machine, name: str, flow: Struct, adopted: bool) -> Struct:
         raise Failure("argument", problem)
     births, kind = instance.effects.births, flow.shape.type_name
     holder = births[name][0] if name in births else instance.taken_names.get(name)
+    if name == instance.row.name:
+        holder = instance.row.flow
     if holder not in (None, kind):
         raise Failure("argument", f"the name '{name}' is taken by an instance of {holder}")
     if name not in births:

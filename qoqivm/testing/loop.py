@@ -11,16 +11,18 @@ from typing import Any, TypeVar
 T = TypeVar("T")
 
 START_MS = 1_735_689_600_000  # 2025-01-01T00:00:00Z
-_FROZEN_S = 1.0  # real work that is silent this long gets a running clock, so that it can time out
 _POLL_S = 0.05
 
 
 class VirtualLoop(asyncio.SelectorEventLoop):
-    """While `busy` says that real work is under way outside, the loop waits for it."""
+    """While a thread is at work for it, or `busy` says that something else is, the loop waits."""
+
+    frozen_s = 1.0  # real work that is silent this long gets a running clock, so it can time out
 
     def __init__(self, start_ms: int = START_MS) -> None:
         self._start_ms = self._now_ms = self._until_ms = start_ms
         self.busy: Callable[[], bool] = lambda: False
+        self._in_threads: set[asyncio.Future[Any]] = set()
         super().__init__(_Selector(self._pass_time))
 
     def now_ms(self) -> int:
@@ -32,6 +34,12 @@ class VirtualLoop(asyncio.SelectorEventLoop):
     def call_at(self, when: float, *arguments: Any, **options: Any) -> asyncio.TimerHandle:  # type: ignore[override]
         # Just short of a whole millisecond, so that rounding never makes a timer late.
         return super().call_at((math.ceil(when * 1000 - 0.01) - 0.1) / 1000, *arguments, **options)
+
+    def run_in_executor(self, *arguments: Any) -> asyncio.Future[Any]:  # type: ignore[override]
+        future: asyncio.Future[Any] = super().run_in_executor(*arguments)
+        self._in_threads.add(future)
+        future.add_done_callback(self._in_threads.remove)
+        return future
 
     def advance(self, length_ms: int = 0) -> None:
         """Run everything that falls due in this time, until nothing is left to do."""
@@ -56,8 +64,8 @@ class VirtualLoop(asyncio.SelectorEventLoop):
     def _pass_time(self, timeout_s: float | None, silent_s: float) -> float:
         """Nothing is ready to run. Gives how long to wait for real."""
         leap_ms = math.inf if timeout_s is None else math.ceil(timeout_s * 1000)
-        if self.busy():
-            if silent_s > _FROZEN_S:
+        if self._in_threads or self.busy():
+            if silent_s > self.frozen_s:
                 self._now_ms += int(min(leap_ms, _POLL_S * 1000))
             return _POLL_S
         if self._now_ms + leap_ms <= self._until_ms:

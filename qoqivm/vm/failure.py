@@ -14,6 +14,7 @@ CODES = {
     "size": "R0006",
     "argument": "R0007",
     "cancelled": "R0008",
+    "retry": "R0008",
     "deadlock": "R0009",
     "internal": "R0010",
     "budget": "R0012",
@@ -21,6 +22,8 @@ CODES = {
 }
 # These end the whole run where it stands: nothing catches them, and no `defer` runs.
 FATAL = frozenset({"deadlock", "internal", "budget", "world"})
+# These run the `defer`s on their way out, but nothing catches them.
+UNCATCHABLE = frozenset({"cancelled", "retry"})
 
 
 class Failure(Exception):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from qoqivm.vm.failure import FATAL, Failure
+from qoqivm.vm.failure import FATAL, UNCATCHABLE, Failure
 from qoqivm.vm.fiber import Frame
 from qoqivm.vm.program import Handler, Program
 
@@ -51,7 +51,7 @@ def unwind(failure: Failure, frames: list[Frame], cleanup: bool) -> bool:
 
 def _handlers(failure: Failure, frames: list[Frame]) -> Iterator[tuple[int, Handler]]:
     """The handlers that the failure may go to, innermost first, each with its frame's index."""
-    catchable = failure.kind != "cancelled"
+    catchable = failure.kind not in UNCATCHABLE
     for index in reversed(range(len(frames))):
         frame = frames[index]
         for handler in frame.function.handlers:
