@@ -116,7 +116,7 @@ class Steps:
         return step.settled or reads_attempt or bool(queue and queue.remote)
 
     def _queue(self, step: Step) -> Carrier | None:
-        return self.holder.core.queues[step.queue] if step.queue else None
+        return self.holder.core.queues[step.queue].carrier(step.name) if step.queue else None
 
     # What has happened.
 
@@ -341,4 +341,4 @@ class Steps:
         self.departures.clear()
         for attempt in [*self.leaving, *self.attempts.values()]:
             attempt.give_up()
-        del self.holder, self.departures  # no cycle is left for the collector
+        vars(self).clear()  # no cycle is left for the collector
