@@ -111,5 +111,6 @@ class AsyncClient(Link):
     add_token = _awaiting(verbs.add_token)
     tokens = _awaiting(verbs.tokens)
     remove_token = _awaiting(verbs.remove_token)
+    console_link = _awaiting(verbs.console_link)
     whoami = _awaiting(verbs.whoami)
     health = _awaiting(verbs.health)

@@ -141,5 +141,6 @@ class Client(Link):
     add_token = _blocking(verbs.add_token)
     tokens = _blocking(verbs.tokens)
     remove_token = _blocking(verbs.remove_token)
+    console_link = _blocking(verbs.console_link)
     whoami = _blocking(verbs.whoami)
     health = _blocking(verbs.health)

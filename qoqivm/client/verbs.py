@@ -125,20 +125,27 @@ def start_many(link: Link, /, instances: Sequence[Mapping[str, Any]]) -> Script[
         try:
             bodies[index] = _repeatable(given) if isinstance(given, Mapping) else None
         except errors.Invalid as error:
-            outcomes[index] = {"error": error.code, "message": str(error), "status": error.status}
+            outcomes[index] = _failed(error)
     indexes = list(bodies)
     batches = [indexes[first : first + _BATCH] for first in range(0, len(indexes), _BATCH)]
     while batches:
         batch = batches.pop(0)
         body = {"instances": [bodies[index] for index in batch]}
         response = yield from exchange(link, "POST", "/api/instances/batch", body)
-        if response.status == errors.TooLarge.status and len(batch) > 1:
-            batches[:0] = batch[: len(batch) // 2], batch[len(batch) // 2 :]
+        if response.status == errors.TooLarge.status:
+            if half := len(batch) // 2:
+                batches[:0] = batch[:half], batch[half:]
+            else:
+                outcomes[batch[0]] = _failed(refusal(response))
             continue
         for index, outcome in zip(batch, accepted(response)["instances"], strict=True):
             own = {} if "error" in outcome else _own_doing(instances[index], response)
             outcomes[index] = instance_of(outcome) | own
     return [outcomes[index] for index in range(len(instances))]
+
+
+def _failed(error: errors.Error) -> View:
+    return {"error": error.code, "message": str(error), "status": error.status}
 
 
 def _repeatable(given: Mapping[str, Any]) -> View:
@@ -325,6 +332,12 @@ def tokens(link: Link, /) -> Script[list[View]]:
 
 def remove_token(link: Link, /, name: str) -> Script[None]:
     yield from _call(link, "DELETE", at("/api/tokens/{}", name), repeatable=False)
+
+
+def console_link(link: Link, /) -> Script[str]:
+    """An address that signs one browser in to the console, once, within ten minutes."""
+    made = yield from _call(link, "POST", "/api/links")
+    return f"{link.target().url}{made['path']}"
 
 
 def whoami(link: Link, /) -> Script[View]:

@@ -161,7 +161,7 @@ class Sources(TypedDict):
     version: str
     entry: str
     sources: dict[str, str]
-    lines: dict[str, list[list[tuple[str, str]]]]
+    lines: dict[str, list[list[list[str]]]]  # by file: lines of [kind, text] pieces
 
 
 class Flow(TypedDict):
@@ -170,6 +170,11 @@ class Flow(TypedDict):
     fields: Object
     inboxes: dict[str, Object]
     result: Object
+
+
+class Types(TypedDict):
+    flows: list[Flow]
+    steps: dict[str, Object]
 
 
 class Flows(TypedDict):
@@ -199,13 +204,36 @@ class Health(TypedDict):
     daemons: list[Object]
 
 
+class Schedule(TypedDict):
+    id: str
+    flow: str
+    cron: str
+    zone: str
+    fields: Any
+    overlap: bool
+    catchUp: bool
+    paused: bool
+    nextAt: int | None
+    last: str | None
+    problem: NotRequired[str]
+
+
 class Schedules(TypedDict):
-    schedules: list[Object]
+    schedules: list[Schedule]
 
 
 class Caller(TypedDict):
     name: str
     role: str
+
+
+class Link(TypedDict):
+    path: str
+    expiresIn: int
+
+
+class Session(TypedDict):
+    key: str
 
 
 class Token(Caller):

@@ -19,6 +19,8 @@ from multidict import CIMultiDict
 from qoqivm import errors
 from qoqivm.daemon.address import Hosts
 from qoqivm.daemon.config import Http
+from qoqivm.daemon.console import sessions
+from qoqivm.daemon.console.files import FILES
 from qoqivm.daemon.daemon import Daemon
 from qoqivm.daemon.route import Route
 from qoqivm.daemon.routes import ROUTES
@@ -56,7 +58,7 @@ class TooSlow(errors.Error):
 def _resolve(method: str, target: str) -> tuple[Route, dict[str, Any]]:
     path, _, query = target.partition("?")
     allowed = []
-    for route in ROUTES:
+    for route in (*ROUTES, *FILES):
         if found := route.pattern.fullmatch(path):
             if route.method == method or (method, route.path) == ("HEAD", "/healthz"):
                 return route, route.arguments(found.groups(), query)
@@ -135,7 +137,10 @@ class Gateway:
             raise errors.Unavailable(f"the daemon is at its limit of {limit:,} requests at once")
 
     async def _admit(self, request: web.BaseRequest, needed: Role) -> Caller:
-        caller = await self._daemon.tokens.find(request.headers.get(AUTHORIZATION, ""))
+        if sessions.KEY_HEADER in request.headers:
+            caller = await sessions.caller_of(self._daemon, request)
+        else:
+            caller = await self._daemon.tokens.find(request.headers.get(AUTHORIZATION, ""))
         if caller.role < needed:
             has = f"the token '{caller.name}' has the role {caller.role.name}"
             raise errors.Forbidden(f"{has}, and this needs {needed.name}")

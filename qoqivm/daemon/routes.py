@@ -6,6 +6,7 @@ Dispatch, access and /api/openapi.json are all read from this table.
 from __future__ import annotations
 
 from qoqivm.daemon import answers as a
+from qoqivm.daemon.console import sessions
 from qoqivm.daemon.handlers import admin, events, instances, metrics, programs
 from qoqivm.daemon.route import Route
 from qoqivm.daemon.tokens import Role
@@ -37,17 +38,21 @@ ROUTES = [
     Route(f"POST {_ONE}/end", OPERATOR, instances.end, {202: a.Instance}, 409),
     Route("GET /api/versions", OPERATOR, programs.versions, {200: a.Versions}),
     Route("GET /api/versions/{version}", OPERATOR, programs.sources, {200: a.Sources}),
+    Route("GET /api/versions/{version}/types", OPERATOR, programs.types, {200: a.Types}),
     Route("GET /api/versions/{version}/bytecode", OPERATOR, programs.bytecode,
           {200: "application/octet-stream"}),
     Route("GET /api/schedules", OPERATOR, programs.schedules, {200: a.Schedules}),
-    Route("POST /api/schedules", OPERATOR, programs.add_schedule, {200: a.Object}, 404),
-    Route("POST /api/schedules/{id}/pause", OPERATOR, programs.pause_schedule, {200: a.Object}),
-    Route("POST /api/schedules/{id}/resume", OPERATOR, programs.resume_schedule, {200: a.Object}),
+    Route("POST /api/schedules", OPERATOR, programs.add_schedule, {200: a.Schedule}, 404),
+    Route("POST /api/schedules/{id}/pause", OPERATOR, programs.pause_schedule, {200: a.Schedule}),
+    Route("POST /api/schedules/{id}/resume", OPERATOR, programs.resume_schedule,
+          {200: a.Schedule}),
     Route("DELETE /api/schedules/{id}", OPERATOR, programs.remove_schedule, {200: a.Nothing}),
     Route("GET /api/counts", OPERATOR, admin.counts, {200: a.Counts}),
     Route("GET /api/activity", OPERATOR, admin.activity, {200: a.Activity}),
     Route("GET /api/health", OPERATOR, admin.health, {200: a.Health}),
     Route("GET /api/events", OPERATOR, events.events, {200: "text/event-stream"}),
+    Route("POST /api/links", OPERATOR, sessions.make_link, {201: a.Link}),
+    Route("DELETE /api/session", OPERATOR, sessions.sign_out, {200: a.Nothing}),
 
     Route("POST /api/deploy", ADMIN, programs.deploy, {200: a.Report, 422: a.NotCompiled}),
     Route("GET /api/tokens", ADMIN, admin.tokens, {200: a.Tokens}),
@@ -55,6 +60,7 @@ ROUTES = [
     Route("DELETE /api/tokens/{name}", ADMIN, admin.remove_token, {200: a.Nothing}, 409),
 
     Route("POST /api/attempts", ANYONE, instances.answer_attempt, {200: a.Nothing}, 410, 422),
+    Route("POST /api/session", ANYONE, sessions.sign_in, {200: a.Session}),
     Route("GET /metrics", ANYONE, metrics.metrics, {200: "text/plain"}),
     Route("GET /healthz", ANYONE, admin.healthz, {200: a.Object}),
 ]

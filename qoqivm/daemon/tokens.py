@@ -15,6 +15,7 @@ from msgspec import Struct
 
 from qoqivm import errors
 from qoqivm.home import new_token
+from qoqivm.persist.records import Token
 from qoqivm.persist.store import Store
 from qoqivm.sched.identity import name_problem
 
@@ -35,10 +36,15 @@ class Caller(Struct, frozen=True):
     name: str
     role: Role
     hash: bytes
+    session: bytes | None = None  # the hash of the console's session that stands in for the token
 
 
 def _hash(token: str) -> bytes:
     return sha256(token.encode(errors="surrogatepass")).digest()
+
+
+def is_token(row: Token) -> bool:
+    return row.role in Role.__members__
 
 
 class Tokens:
@@ -46,6 +52,7 @@ class Tokens:
         self._store = store
         self._home = Caller(_HOME, Role.admin, _hash(home_token))
         self._callers = {self._home.hash: self._home}
+        self.passes: dict[bytes, Token] = {}  # the console's links and sessions, by hash
         self._looking = asyncio.Lock()
         self._looked_s = 0.0
 
@@ -53,18 +60,26 @@ class Tokens:
         scheme, _, token = authorization.partition(" ")
         return self._callers.get(_hash(token.strip())) if scheme.lower() == "bearer" else None
 
+    def with_hash(self, hash: bytes) -> Caller | None:
+        return self._callers.get(hash)
+
     def stands(self, caller: Caller) -> bool:
-        return caller.hash in self._callers
+        signed_out = caller.session and caller.session not in self.passes
+        return caller.hash in self._callers and not signed_out
 
     async def find(self, authorization: str) -> Caller:
-        """Looks in the store too, for a token that another daemon has only just made."""
         if not authorization:
             raise errors.Unauthorized("a token is needed: send `Authorization: Bearer TOKEN`")
-        if self._store.shared and not self.known(authorization):
-            await self.refresh(_LOOKS_APART_S)
+        if not self.known(authorization):
+            await self.look_again()
         if caller := self.known(authorization):
             return caller
         raise errors.Unauthorized("the token is not one of this daemon's")
+
+    async def look_again(self) -> None:
+        """For what another daemon has only just made."""
+        if self._store.shared:
+            await self.refresh(_LOOKS_APART_S)
 
     async def refresh(self, apart_s: float = 0) -> None:
         """Afterwards, what the store held when this was called is known. Callers share a look."""
@@ -74,7 +89,9 @@ class Tokens:
                 return
             await asyncio.sleep(max(self._looked_s + apart_s - time.monotonic(), 0))
             began_s = time.monotonic()
-            stored = [Caller(t.name, Role[t.role], t.hash) for t in await self._store.tokens()]
+            rows = await self._store.tokens()
+            self.passes = {row.hash: row for row in rows if not is_token(row)}
+            stored = [Caller(t.name, Role[t.role], t.hash) for t in rows if is_token(t)]
             self._callers = {caller.hash: caller for caller in [*stored, self._home]}
             self._looked_s = began_s
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from qoqivm import errors
 from qoqivm.daemon import bodies
 from qoqivm.daemon.daemon import Daemon
-from qoqivm.daemon.tokens import Caller
+from qoqivm.daemon.tokens import Caller, is_token
 from qoqivm.engine.views import View
 
 _SMALLEST_BUCKET_MS = 10_000  # the store counts no finer
@@ -19,7 +19,7 @@ async def whoami(daemon: Daemon, caller: Caller) -> View:
 
 async def tokens(daemon: Daemon) -> View:
     """The tokens that were added. The home's own is not among them."""
-    stored = await daemon.engine.store.tokens()
+    stored = filter(is_token, await daemon.engine.store.tokens())
     return {"tokens": [{"name": t.name, "role": t.role, "createdAt": t.created_ms} for t in stored]}
 
 

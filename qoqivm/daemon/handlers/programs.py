@@ -13,8 +13,9 @@ from qoqivm.compiler.render import to_json
 from qoqivm.daemon import bodies
 from qoqivm.daemon.daemon import Daemon
 from qoqivm.daemon.handlers import Answer
-from qoqivm.engine.views import View
+from qoqivm.engine.views import View, flow_view
 from qoqivm.vm.bytecode import dump
+from qoqivm.vm.json_schema import json_schema
 
 
 async def deploy(daemon: Daemon, body: bodies.Deploy) -> Answer:
@@ -42,6 +43,18 @@ async def sources(daemon: Daemon, version: str) -> View:
     files = program.sources
     lines = {path: await asyncio.to_thread(highlight, text) for path, text in files.items()}
     return {"version": version, "entry": program.entry, "sources": files, "lines": lines}
+
+
+async def types(daemon: Daemon, version: str) -> View:
+    """JSON Schemas of a version's flows, and of the answer that each of its steps takes."""
+    program = await daemon.engine.program(version)
+    release = daemon.engine.core.catalog.releases[version]
+    steps = {
+        name: {"answer": json_schema(answer, program), "settled": step.settled}
+        for name, step in program.steps.items()
+        for answer in [step.result.args[0] if step.settled else step.result]
+    }
+    return {"flows": [flow_view(name, release) for name in program.flows], "steps": steps}
 
 
 async def bytecode(daemon: Daemon, version: str) -> web.Response:
