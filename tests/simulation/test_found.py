@@ -1,0 +1,53 @@
+"""What the simulation has found, each without the simulation: its seeds change with the engine."""
+
+import asyncio
+
+import pytest
+
+from qoqivm import Queue, Retry
+from tests.behaviour.conftest import opened
+from tests.support.flows import flow
+
+
+@pytest.fixture
+def site(caplog):
+    with opened(":memory:", caplog) as site:
+        yield site
+
+
+def test_a_step_answered_by_hand_gives_up_its_place_in_line(site):
+    work, calls = Queue("work", concurrency=1), []
+
+    @work.step
+    async def job(n):
+        calls.append(n)
+        if n == 0:
+            raise Retry(after=1)
+        await asyncio.sleep(10)
+        return n
+
+    site.options["queues"] = [work]
+    declared = "step fn job(n: Int) -> Int by work;"
+    site.run("return (wait task.map([0, 1], n -> job(n)))!;", "[Int]", also=declared)
+    site.advance("2s")
+    (held,) = (step for step in site.show("a")["steps"] if step["state"] != "running")
+    site.answer("a", held["key"], 7)
+    site.advance("10s")
+    assert site.result() == [7, 1] and calls == [0, 1]
+
+
+def test_a_message_under_way_does_not_run_its_instance_in_an_engine_that_has_closed(site):
+    site.deploy(flow("println(wait self.mail.receive());"))
+    site.start("F", "a")
+    engine, send = site.engine, site.engine.store.send
+
+    async def answered_late(*given):
+        outcome = await send(*given)
+        await asyncio.sleep(1)
+        return outcome
+
+    engine.store.send = answered_late
+    sending = site.begin(engine.send("a", "mail", "hello"))
+    site.restart()
+    site.advance("2s")
+    assert sending.result() == "delivered" and site.said() == ["hello"]

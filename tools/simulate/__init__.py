@@ -1,0 +1,1 @@
+"""A seeded simulation of the real engine under faults. See docs/assurance.md."""
