@@ -20,10 +20,15 @@ def written(value: object, path: str) -> Any:
 
 def written_start(request: Mapping[str, Any]) -> dict[str, Any]:
     """What is wrong with its form is left for the daemon to say."""
-    plain = {**request, "fields": written(request.get("fields"), "")}
-    if isinstance(send := plain.get("send"), Mapping):
-        plain["send"] = {name: written(value, name) for name, value in send.items()}
-    return plain
+    plain = {
+        name: written(value, "" if name == "fields" else name)
+        for name, value in request.items()
+        if name != "send"
+    }
+    send = request.get("send")
+    if isinstance(send, Mapping):  # part by part, so that the envelope costs the message no depth
+        return plain | {"send": {name: written(value, name) for name, value in send.items()}}
+    return plain | {"send": written(send, "send")}
 
 
 def with_outcomes(plain: Any) -> Any:

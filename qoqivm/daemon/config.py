@@ -63,7 +63,8 @@ def _read(file: str) -> Settings:
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise Invalid(f"{file} is not TOML: {error}") from None
     except Invalid as error:
-        raise Invalid(f"{file}: {error}") from None
+        # What came in the wrong place may well be a secret.
+        raise Invalid(f"{file}: {str(error).partition(', got ')[0]}") from None
     return settings
 
 
@@ -83,7 +84,7 @@ def _with_environment(value: Any, path: str) -> Any:
 def _vet(settings: Settings) -> None:
     for name, limit in structs.asdict(settings.limits).items():
         if limit < 1:
-            raise Invalid(f"limits.{name}: expected 1 or more, got {limit}")
+            raise Invalid(f"limits.{name}: expected 1 or more")
     for name, length in (("keep", settings.keep), ("grace", settings.grace)):
         try:
             parse_duration(length)

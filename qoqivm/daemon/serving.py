@@ -70,6 +70,7 @@ async def _live(
         daemon.draining = True
         accepting.close()
     finally:
+        hear_only_ctrl_c()
         in_step.cancel()
         await engine.close(settings.grace)
         server.pre_shutdown()
@@ -78,14 +79,12 @@ async def _live(
 
 
 def _on_stop(loop: asyncio.AbstractEventLoop) -> asyncio.Event:
-    """Set by a signal, or by the death of a worker's parent. A second Ctrl-C ends it at once."""
+    """Set by a signal, or by the death of a worker's parent."""
     stop, parent = asyncio.Event(), multiprocessing.parent_process()
 
     def signalled(*_: object) -> None:
         loop.call_soon_threadsafe(stop.set)
-        # A worker hears one Ctrl-C twice: from the terminal, and from its parent.
-        signal.signal(signal.SIGINT, signal.SIG_IGN if parent else signal.SIG_DFL)
-        signal.signal(signal.SIGTERM, signal.SIG_IGN)
+        hear_only_ctrl_c()
 
     def orphaned(sentinel: int) -> None:
         loop.remove_reader(sentinel)
@@ -96,6 +95,12 @@ def _on_stop(loop: asyncio.AbstractEventLoop) -> asyncio.Event:
     if parent:
         loop.add_reader(parent.sentinel, orphaned, parent.sentinel)
     return stop
+
+
+def hear_only_ctrl_c() -> None:
+    """Once it is stopping, a further Ctrl-C ends it at once, whatever holds its loop."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)
 
 
 def _settle_heap() -> None:

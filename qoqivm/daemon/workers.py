@@ -20,7 +20,7 @@ from qoqivm.compiler.diagnostic import CompileError
 from qoqivm.daemon.address import Listener
 from qoqivm.daemon.config import Settings
 from qoqivm.daemon.logs import start_logging
-from qoqivm.daemon.serving import STOP_SIGNALS, Ready, serve_here
+from qoqivm.daemon.serving import STOP_SIGNALS, Ready, hear_only_ctrl_c, serve_here
 from qoqivm.engine.views import View
 from qoqivm.home import Home
 from qoqivm.persist.database import is_postgres
@@ -91,8 +91,7 @@ def _supervise(settings: Settings, listener: Listener, files: Sequence[str], rea
     except _Stopping:
         pass
     finally:
-        signal.signal(signal.SIGTERM, signal.SIG_IGN)
-        signal.signal(signal.SIGINT, signal.SIG_DFL)
+        hear_only_ctrl_c()
         listener.socket.close()
         for process in workers.values():
             process.terminate()

@@ -106,8 +106,7 @@ def dis(file: str | None, function: str | None, instance: str | None) -> None:
     view: output.View = {"tasks": []}
     if instance is None:
         program = compile_path(file or "").program
-        functions = [each for each in program.functions if each.file in program.sources]
-        functions.sort(key=lambda each: (each.file != program.entry, each.file, each.line))
+        functions = bytecode.own_functions(program)
     else:
         client = options.client()
         view = client.show(instance)
@@ -138,7 +137,9 @@ def _named(name: str, program: Program) -> list[Function]:
     wanted = [name] if name in names else [each for each in names if each.endswith(f".{name}")]
     if not wanted:
         raise errors.NotFound(str(unknown("function", name, names)))
-    return [f for f in program.functions if f.name in wanted or f.name.split(".(")[0] in wanted]
+    return [
+        f for f in program.functions if f.name in wanted or f.name.split(".(closure")[0] in wanted
+    ]
 
 
 @click.command(epilog=examples("gen ts shop.qi --out src/flows"))

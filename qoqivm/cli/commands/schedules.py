@@ -56,6 +56,9 @@ def ls() -> None:
     ]
     heads = ["ID", "FLOW", "CRON", "ZONE", "NEXT", "LAST"]
     output.answer({"schedules": found}, lambda: output.table(rows, heads=heads))
+    for it in found:
+        if "problem" in it:
+            output.warn(f"{it['id']} cannot start its flow: {it['problem']}")
 
 
 @schedule.command(epilog=examples("schedule pause nightly"))

@@ -36,6 +36,8 @@ def serve(
     Its token and address are left in $QOQIVM_HOME (~/.qoqivm), where the other commands find them.
     SIGTERM or Ctrl-C lets the steps under way finish. Its log is JSON, on standard error.
     """
+    from msgspec.structs import replace
+
     from qoqivm.daemon import workers as daemon
     from qoqivm.daemon.config import load_settings
 
@@ -47,5 +49,5 @@ def serve(
         output.answer({"url": url, "deployed": reports}, lambda: [*lines, serving])
 
     settings = load_settings(config, listen=listen, store=store, workers=workers, steps=list(steps))
-    settings.http.hosts.extend(hosts)
-    daemon.serve(settings, files, announce)
+    http = replace(settings.http, hosts=[*settings.http.hosts, *hosts])
+    daemon.serve(replace(settings, http=http), files, announce)

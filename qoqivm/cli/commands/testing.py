@@ -18,9 +18,7 @@ if TYPE_CHECKING:
 
 @click.command(epilog=options.examples("test", "test flows/ --filter refund"))
 @click.argument("paths", metavar="[PATH]...", nargs=-1, type=click.Path(path_type=Path))
-@click.option(
-    "--filter", "word", default="", metavar="WORD", help="Only names that hold it."
-)
+@click.option("--filter", "word", default="", metavar="WORD", help="Only names that hold it.")
 @options.json_flag
 def test(paths: Sequence[Path], word: str) -> None:
     """Run the functions test...() of the files *_test.qi.

@@ -23,10 +23,25 @@ _SIDE_BY_SIDE_COLUMNS = 110
 _STANDING_SHOWN = 3  # tasks at one place, before the rest are only counted
 
 
+def own_functions(program: Program) -> list[Function]:
+    """Those that the user wrote, in the order of the source, and then defaults and time limits."""
+
+    def order(function: Function) -> tuple[object, ...]:
+        made_up = ".(" in function.name and ".(closure" not in function.name
+        return made_up, function.file != program.entry, function.file, function.line
+
+    own = (function for function in program.functions if function.file in program.sources)
+    # A step's "(call)" only lets it be a value, and would show a suspension that nobody wrote.
+    return sorted(
+        (function for function in own if not function.name.endswith(".(call)")), key=order
+    )
+
+
 def overview(program: Program, functions: Sequence[Function]) -> Iterator[Line]:
-    own = [function for function in program.functions if function.file in program.sources]
+    own = own_functions(program)
     size = words.counted(sum(len(function.code) for function in own), "instruction")
-    library = f"{len(program.functions) - len(own):,} more from the library"
+    borrowed = sum(function.file not in program.sources for function in program.functions)
+    library = f"{words.counted(borrowed, 'function')} from the library"
     yield [("bold", program.entry), f": {words.counted(len(own), 'function')}, {size}; {library}"]
     if any(OPCODES[each[0]] in _SUSPENDING for function in functions for each in function.code):
         yield [("bold yellow", "◆"), ("dim", " marks a suspension point, where a task is saved")]
@@ -158,7 +173,7 @@ def _standing(function: Function, tasks: Sequence[View]) -> dict[int, list[tuple
 
 def _tasks_here(standing: Sequence[tuple[View, View]]) -> Iterator[Line]:
     for task, call in standing[:_STANDING_SHOWN]:
-        inside: Line = [("bold", f"Task {task['id']}: "), "is inside this call"]
+        inside: Line = [("bold", f"Task {task['id']} "), "is inside this call"]
         yield [
             ("bold green", "▲ "),
             *(instance.task_heading(task) if call is task["calls"][0] else inside),

@@ -88,8 +88,8 @@ def _facts(view: View, width: int) -> Iterator[Line]:
 
 
 def task_heading(task: View) -> Line:
-    state = ("bold red", "failed here") if task.get("failed") else task["waitsFor"]
-    return [("bold", f"Task {task['id']}: "), state]
+    state = ("bold red", "failed here") if task.get("failed") else f"waits for {task['waitsFor']}"
+    return [("bold", f"Task {task['id']} "), state]
 
 
 def _task(task: View) -> Iterator[Line]:

@@ -5,7 +5,7 @@ Any worker may get the scrape, so each answers for all the workers on its addres
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
@@ -32,6 +32,11 @@ _GAUGES = {
     "held": ("instances_held", None, "Instances in memory"),
     "requests": ("http_requests_open", None, "HTTP requests under way"),
 }
+_OF_QUEUES: dict[str, tuple[str, Callable[[View], int]]] = {
+    "running": ("Attempts under way", lambda health: health["running"]),
+    "held_back": ("Instances in line", lambda health: health["heldBack"]),
+    "down": ("Its application cannot be reached", lambda health: bool(health["down"])),
+}
 
 
 class _Figures(Struct):
@@ -54,13 +59,12 @@ class _Figures(Struct):
                     for which, value in worker[key].items() if label else [("", worker[key])]:
                         family.add_metric([str(worker["worker"]), which], value)
                 yield family
-        queues = GaugeMetricFamily("qoqivm_queue", "Health", labels=["worker", "queue", "figure"])
-        for worker in self.workers:
-            for queue, health in worker["queues"].items():
-                for figure, value in health.items():
-                    if isinstance(value, int | float):
-                        queues.add_metric([str(worker["worker"]), queue, figure], value)
-        yield queues
+        for name, (text, figure) in _OF_QUEUES.items():
+            gauge = GaugeMetricFamily(f"qoqivm_queue_{name}", text, labels=["worker", "queue"])
+            for worker in self.workers:
+                for queue, health in worker["queues"].items():
+                    gauge.add_metric([str(worker["worker"]), queue], figure(health))
+            yield gauge
 
 
 async def metrics(daemon: Daemon) -> web.Response:

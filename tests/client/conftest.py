@@ -1,0 +1,3 @@
+from tests.daemon.rig import desk, name
+
+__all__ = ["desk", "name"]
