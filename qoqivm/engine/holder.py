@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING
 from qoqivm import errors
 from qoqivm.engine import writes
 from qoqivm.engine.alarm import Alarm
+from qoqivm.engine.doze import Doze
 from qoqivm.engine.probation import GUILTY_STRIKES, Probation
 from qoqivm.engine.release import Release
 from qoqivm.engine.steps import Steps
@@ -72,6 +73,7 @@ class Holder:
         self.instance: Instance | None = None  # None while it is stopped
         self.steps = Steps(self)
         self.probation = Probation()
+        self.doze: Doze | None = None
         echo = unborn.output.append if unborn else partial(core.output, claim.row.name)
         self.journal = Journal(core.store.now_ms, core.limits.history_entries, echo)
         self.alarm = Alarm()
@@ -100,6 +102,7 @@ class Holder:
                     if self.unborn:
                         self.unborn.answer(errors.Unavailable(str(error)))
                         return
+                    self.journal.keep_output()
                     await asyncio.sleep(_STORE_AWAY_S)
         finally:
             self.probation.end()
@@ -122,7 +125,7 @@ class Holder:
 
     async def _hold(self, claim: Claim) -> None:
         self.row, self.revision, self.seen = claim.row, claim.revision, claim.news.seen
-        self.instance = None
+        self.instance = self.doze = None
         self.steps.load(claim.steps)
         try:
             if not await self._load(claim):
@@ -183,6 +186,7 @@ class Holder:
         instance = Instance(release.image, flow, row, self.seed, self.journal)
         if claim.parts:
             instance.restore(*restore(claim.parts, release.program))
+            self.doze = Doze.of(self.core, instance)
             return instance
         fields = self.unborn and self.unborn.fields
         if self.unborn:
@@ -204,6 +208,8 @@ class Holder:
         steps, now_ms = self.steps, self.core.store.now_ms
         while True:
             self.alarm.rung = False
+            if self.doze and self.doze.outdated:
+                raise Reload
             steps.collect(now_ms())
             if self.behind:
                 await self._read_news()
@@ -216,6 +222,8 @@ class Holder:
                 raise Reload  # so that it is taken up, and moved, at the stage
             if not (self.alarm.rung or self.behind):
                 due_ms = writes.next_wake_ms(self)
+                if self.doze and self.doze.until_ms:
+                    due_ms = min(due_ms or self.doze.until_ms, self.doze.until_ms)
                 await self.alarm.sleep(None if due_ms is None else (due_ms - now_ms()) / 1000)
             elif not write:
                 await asyncio.sleep(0)

@@ -144,16 +144,19 @@ def decide(holder: Holder) -> Write | None:
     now_ms, scheduler = holder.core.store.now_ms(), instance.scheduler
     write = _begin(holder, "running")
     _choose_release(holder, instance, write, now_ms)
-    asked = scheduler.asked
+    asked, asleep = scheduler.asked, write.release
+    if holder.doze and holder.doze.keeps(instance, asleep, now_ms):
+        write.release = False
     if (
         asked
         or instance.effects.awaited
         or scheduler.staged
         or scheduler.began_waiting
-        or (write.release and instance.changed)
+        or (asleep and instance.changed)
     ):
-        if write.status == "waiting" and scheduler.tasks:
-            holder.journal.note("wait", waits_for(next(iter(scheduler.tasks.values()))))
+        first = next(iter(scheduler.tasks.values()), None) if write.status == "waiting" else None
+        if first and first.id in scheduler.changed:
+            holder.journal.note("wait", waits_for(first))
         part = instance.save()
         write.snapshot, write.whole = part.data, part.whole
         _add_effects(holder, instance, write)
@@ -163,9 +166,10 @@ def decide(holder: Holder) -> Write | None:
             holder.alarm.ring()  # only once the store has looked is it known whether it sleeps
     if write.release and instance.roots:
         write.place = place_of(instance.roots, holder.release.program).encode()
-    steps.admit(asked, now_ms, leave=not write.release)
+    steps.admit(asked, now_ms, leave=not asleep)
     write.steps = steps.take_unsaved(write.finished)
     worth_it = write.snapshot or write.release or write.steps or holder.unborn
+    worth_it = worth_it or write.status != holder.row.status
     return write if worth_it or holder.journal.entries or holder.probation.unsaved else None
 
 

@@ -109,7 +109,7 @@ class Instance:
     def save(self) -> Part:
         scheduler, limit = self.scheduler, self.machine.limits.snapshot_bytes
         rest = self._saved_rest = self._header_rest()
-        header = (self.clock_ms, scheduler.counter)
+        header = (self.now_ms(), scheduler.counter)
         self.roots[HEADER] = header if rest == _USUAL else header + rest
         changed = update_roots(scheduler, self.roots)
         changed.add(HEADER)
@@ -157,7 +157,7 @@ class Instance:
                 scheduler.needs.append(watcher.lookup(fired_ms))
         if news.cancel and news.cancel != self.cancel:
             self.cancel = news.cancel
-            if news.cancel.now or not (self.flow.listens or scheduler.returned):
+            if news.cancel.now or not self.flow.listens:
                 self.abort()
             else:
                 scheduler.expect(news.cancel.at_ms, Kind.CANCELLATION)

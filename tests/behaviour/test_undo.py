@@ -145,6 +145,13 @@ def test_a_cancellation_that_overtakes_a_write_keeps_its_step_from_leaving(site)
     assert (site.said(), site.status()) == ([], "failed")
 
 
+def test_cancellation_reaches_a_task_that_outlives_run(site):
+    site.run('task.run(() -> { while true { book("room", 5); } });')
+    site.cancel("a")
+    site.advance("1m")
+    assert (site.said(), site.status()) == (["book room", "unbook room"], "failed")
+
+
 def test_cancelling_while_it_undoes_changes_nothing(site):
     site.run('book("room")?; flow.undo(linger, 5); return Err("no");', OUTCOME, also=LINGER)
     site.cancel("a", now=True)
