@@ -6,6 +6,7 @@ import asyncio
 import math
 import selectors
 from collections.abc import Callable, Coroutine
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
 
 T = TypeVar("T")
@@ -44,12 +45,11 @@ class VirtualLoop(asyncio.SelectorEventLoop):
     def advance(self, length_ms: int = 0) -> None:
         """Run everything that falls due in this time, until nothing is left to do."""
         self._until_ms = self._now_ms + length_ms
-        outer = asyncio._get_running_loop()
-        asyncio._set_running_loop(None)  # the caller may be a coroutine of another loop
-        try:
+        if asyncio._get_running_loop() is None:
             self.run_forever()
-        finally:
-            asyncio._set_running_loop(outer)
+        else:  # the caller is a coroutine of another loop, and a thread can run only one
+            with ThreadPoolExecutor(1) as thread:
+                thread.submit(self.run_forever).result()
 
     def stop_clock(self) -> None:
         """Make the `advance` under way end at the present moment."""

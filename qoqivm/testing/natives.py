@@ -62,6 +62,11 @@ def send(handle: Struct, inbox: str, message: Value) -> Struct:
     return handle
 
 
+@_trial_native("ask")
+def ask(handle: Struct, inbox: str, question: Value) -> Value:
+    return unpack(_trial(handle).packed_reply(inbox, to_plain(question)))
+
+
 @_trial_native("cancel")
 def cancel(handle: Struct, reason: str) -> Struct:
     _trial(handle).cancel(reason)

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import asyncio
+import inspect
 import os
 import sys
 import weakref
-from collections.abc import Callable, Coroutine, Iterator
+from asyncio import CancelledError
+from collections.abc import Callable, Coroutine, Iterator, Mapping
 from itertools import product
 from typing import Any, Self, TypeVar
 
@@ -37,11 +39,14 @@ class _Fake(Handler):
 
     def __init__(self, function: Callable[..., Any]) -> None:
         super().__init__(function)
-        self.is_async = True
-        self.failed: AssertionError | None = None
+        self.failed: BaseException | None = None
+
+    async def _begin(self, positional: tuple[Any, ...], named: Mapping[str, Any]) -> Any:
+        return self.function(*positional, **named)
 
     def raised(self, error: BaseException) -> Outcome:
-        if isinstance(error, AssertionError):
+        # pytest.fail raises no Exception.
+        if isinstance(error, AssertionError) or not isinstance(error, Exception | CancelledError):
             self.failed = error
         return super().raised(error)
 
@@ -126,6 +131,19 @@ class Trial:
         """`to` names another instance, such as a child."""
         return self._post(lambda engine: engine.send(to or self.name, inbox, message, key=key))
 
+    def ask(self, inbox: str, question: object) -> Any:
+        """The flow's reply. Raises NotSettled if it does not reply before time has to pass."""
+        return to_python(unpack(self.packed_reply(inbox, question)))
+
+    def packed_reply(self, inbox: str, question: object) -> bytes:
+        key = f"question {len(self._done)}"
+        self.send(inbox, question, key=key)._catch_up()
+        core = self._stage.engine.core
+        row = self._do(finding.find(core, self.name, results=False))
+        if (reply := self._do(core.store.reply(row.key, inbox, key))) is None:
+            raise errors.NotSettled(f"the flow is {row.status}, and has not replied in '{inbox}'")
+        return reply
+
     def cancel(self, reason: str = "cancelled", *, now: bool = False) -> Self:
         return self._post(lambda engine: engine.cancel(self.name, reason, now=now))
 
@@ -134,6 +152,11 @@ class Trial:
 
     def replace(self, step: str, function: Callable[..., Any]) -> Self:
         """Run `function` for the step, with its arguments in order, as a queue's handler runs."""
+        names = [each.name for each in self._program.steps[self._step_named(step)].parameters]
+        try:
+            inspect.signature(function).bind(*names)
+        except TypeError:
+            raise errors.Invalid(f"what replaces '{step}' must take ({', '.join(names)})") from None
         fake = _Fake(function)
         self._fakes.append(fake)
         return self.replace_with(step, fake.replacement)
