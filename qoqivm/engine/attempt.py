@@ -155,7 +155,9 @@ class Attempt:
             self.close(outcome or Unanswered(TIMED_OUT))
         if (task := self._task) and not task.done():
             holds_store = self._body and self._body.transaction
-            linger = task.get_loop().call_later(0 if holds_store else _LINGER_S, task.cancel)
+            # A handler, unlike a body, does not check in before each of its calls to the world.
+            at_once = holds_store or (outcome is None and self.queue and self.queue.interruptible)
+            linger = task.get_loop().call_later(0 if at_once else _LINGER_S, task.cancel)
             task.add_done_callback(lambda _: linger.cancel())
 
     # A body.

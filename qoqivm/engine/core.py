@@ -24,7 +24,7 @@ from qoqivm.engine.schedules import Schedules
 from qoqivm.engine.versions import Versions
 from qoqivm.persist.records import SETTLED, Claim, Row, StepRow, Write
 from qoqivm.persist.store import Store, StoreError
-from qoqivm.queues.contract import Answered, Carrier
+from qoqivm.queues.contract import Answered, Depot
 from qoqivm.sched.portrait import shown
 from qoqivm.vm.limits import Limits
 from qoqivm.vm.program import Program
@@ -46,7 +46,7 @@ class Core:
     def __init__(
         self,
         store: Store,
-        queues: Mapping[str, Carrier],
+        queues: Mapping[str, Depot],
         limits: Limits,
         environment: Environment,
         keep_ms: int,
@@ -76,6 +76,8 @@ class Core:
         task = asyncio.get_running_loop().create_task(work)
         self.tasks[task] = None
         task.add_done_callback(self._task_ended)
+        if self.closed:  # a request that was under way has brought it; the store lets go of it
+            task.cancel()
         return task
 
     def _task_ended(self, task: asyncio.Task[None]) -> None:

@@ -29,6 +29,7 @@ from qoqivm.vm.json import Mismatch, to_python
 from qoqivm.vm.limits import Limits
 from qoqivm.vm.machine import Image
 from qoqivm.vm.snapshot import Saver, clone, restore
+from qoqivm.vm.types import Type
 from qoqivm.vm.values import Closure, Value
 
 if TYPE_CHECKING:
@@ -88,6 +89,10 @@ class Program:
         image = Image(self.bytecode, environment.natives, Limits(), translate)
         main = (StressedMain if stress else Main)(image, write or sys.stdout.write, args)
         return _run(main, self._function(name), [])
+
+    def read(self, plain: object, type: Type) -> Value:
+        """Python's form of a value, checked against one of the program's types. Raises Invalid."""
+        return self._release.read(plain, type)
 
     def _function(self, name: str) -> bytecode.Function:
         program = self.bytecode

@@ -12,7 +12,7 @@ from qoqivm.engine import deploying, finding, inspecting, messaging, operating, 
 from qoqivm.engine.calendar import Plan
 from qoqivm.engine.core import Core
 from qoqivm.engine.environment import Environment
-from qoqivm.engine.lifecycle import close_core, open_core
+from qoqivm.engine.lifecycle import close_core, open_core, queue_problems
 from qoqivm.engine.views import View, flow_view, view_of
 from qoqivm.lengths import Length, seconds_of
 from qoqivm.persist import open_store
@@ -70,16 +70,16 @@ class Engine:
             self.store = open_store(str(store)) if isinstance(store, str | Path) else store
         except StoreError as error:
             raise errors.Error(str(error)) from None
-        carriers = {}
+        depots = {}
         for queue in queues:
-            if queue.name in carriers:
+            if queue.name in depots:
                 raise errors.Invalid(f"two queues are named '{queue.name}'")
-            carriers[queue.name] = queue.carrier()
+            depots[queue.name] = queue.depot()
         keep_s = seconds_of(keep)
         if keep_s is None or keep_s <= 0:
             raise errors.Invalid("keep: expected a length of time longer than 0")
         settings = limits or Limits(), environment or Environment(), int(keep_s * 1000), output
-        self.core = Core(self.store, carriers, *settings)
+        self.core = Core(self.store, depots, *settings)
         self._opened = False
 
     async def open(self) -> None:
@@ -310,6 +310,11 @@ class Engine:
         subscribers = self.core.changes.subscribers
         subscribers.append(callback)
         return lambda: subscribers.remove(callback)
+
+    @_verb
+    async def problems(self) -> list[str]:
+        """How this engine's queues fall short of the programs in use. `open` logs the same."""
+        return await queue_problems(self.core)
 
     def stats(self) -> View:
         """Counted since the engine was opened."""

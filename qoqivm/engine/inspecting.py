@@ -64,6 +64,8 @@ async def show(core: Core, name: str, width: int) -> View:
         view["tasks"] = read_stop(row.stop)[1] or view["tasks"]
     needy_first = sorted(claim.steps, key=lambda step: (step.state != StepState.STUCK, step.number))
     view["steps"] = [_step(step, claim, instance, width) for step in needy_first[:SHOWN_ITEMS]]
+    if release:
+        _tell_of_outages(core, release, view["steps"])
     unread = await store.messages(row.key, None, 0, SHOWN_ITEMS)
     view["messages"] = [_message(message, release, row.flow) for message in unread]
     children = await store.instances(parent=row.key, limit=SHOWN_ITEMS)
@@ -124,6 +126,15 @@ def _step(row: StepRow, claim: Claim, instance: Instance | None, width: int) -> 
     problem = problem_of(row)
     said = {"problem": problem.message, "details": problem.details}
     return view | {name: text for name, text in said.items() if text}
+
+
+def _tell_of_outages(core: Core, release: Release, steps: list[View]) -> None:
+    for step in steps:
+        queue = release.program.steps[step["name"]].queue
+        if queue and step["state"] == "held":
+            depot = core.queues.get(queue)
+            if trouble := depot and depot.trouble(step["name"]):
+                step["problem"] = f"queue '{queue}' is down: {trouble}"
 
 
 def _message(message: Message, release: Release | None, flow: str) -> View:

@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import asyncio
+import logging
 from contextlib import suppress
 
 from qoqivm import errors
 from qoqivm.engine.core import Core
 from qoqivm.engine.upkeep import Upkeep
 from qoqivm.persist.store import StoreError
+
+log = logging.getLogger("qoqivm")
 
 
 async def open_core(core: Core) -> None:
@@ -18,6 +21,9 @@ async def open_core(core: Core) -> None:
         raise errors.Error(str(error)) from None
     try:
         await core.catalog.refresh()
+        # Not a refusal, since the cure may be a deploy, which needs an open engine.
+        for problem in await queue_problems(core):
+            log.warning("%s", problem)
         for queue in core.queues.values():
             await queue.open(core.store, core.limits)
     except BaseException:
@@ -29,6 +35,24 @@ async def open_core(core: Core) -> None:
         core.spawn(core.pump.poll(poll_s))
         core.spawn(core.pump.expire())
         core.spawn(Upkeep(core).run())
+
+
+async def queue_problems(core: Core) -> list[str]:
+    """For the newest versions, and for older ones on which instances are alive."""
+    catalog, problems = core.catalog, []
+    releases = [release for release in catalog.releases.values() if release.queues]
+    any_older = any(release not in catalog.current for release in releases)
+    alive = {version for version, *_ in await core.store.places()} if any_older else set()
+    for release in releases:
+        if release not in catalog.current and release.id not in alive:
+            continue
+        about = f"version {release.id} of {release.program.entry}"
+        for name in sorted(release.queues):
+            queue = core.queues.get(name)
+            missing = f"it cannot run here, for want of queue '{name}'"
+            found = queue.problems(release.program) if queue else [missing]
+            problems += [f"{about}: {why}" for why in found]
+    return problems
 
 
 async def close_core(core: Core, grace_s: float) -> None:

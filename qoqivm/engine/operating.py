@@ -12,7 +12,7 @@ from qoqivm.engine.messaging import release_of
 from qoqivm.engine.retries import with_answer
 from qoqivm.persist.records import ENDED, Row, StepRow, StepState
 from qoqivm.sched.identity import attempt_token, step_key
-from qoqivm.vm.json import Mismatch
+from qoqivm.vm.json import Mismatch, dumps, from_python
 from qoqivm.vm.json.python import check_text
 from qoqivm.vm.values import UNKNOWN, Value
 
@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 
 _TOKEN = re.compile(r"([0-9]{1,18})\.([0-9]{1,18})\.[0-9a-f]{32}")
 _REASON_CHARACTERS = 10_000
+_SHOWN_CHARACTERS = 2_000  # of a late answer
 _LAST_ATTEMPT = 2**32 - 1
 
 
@@ -90,7 +91,8 @@ async def answer_attempt(core: Core, key: str, attempt: int, token: str, plain: 
         raise forged
     too_late = errors.TooLate(f"attempt {attempt} is closed, so its answer was not used")
     if step is None:
-        await core.note(row, "late", f"the step {key}, attempt {attempt}, answered late")
+        said = _as_json(plain).replace(token, "(token)")[:_SHOWN_CHARACTERS]
+        await core.note(row, "late", f"the step {key}, attempt {attempt}, answered late: {said}")
         raise too_late
     step.attempt = attempt
     try:
@@ -102,6 +104,14 @@ async def answer_attempt(core: Core, key: str, attempt: int, token: str, plain: 
             await core.note_late(row, step, value)
         raise too_late
     core.changes.touched(row.name)
+
+
+def _as_json(plain: object) -> str:
+    """An answer whose step, and so whose type, is no longer known."""
+    try:
+        return dumps(from_python(plain)).decode()
+    except Mismatch as error:
+        return f"({error})"
 
 
 async def _answered(

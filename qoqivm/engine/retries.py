@@ -79,9 +79,9 @@ def closed(
     random_bytes: Callable[[int], bytes],
 ) -> StepRow:
     match outcome:
-        case Broken(code, message, details):
+        case Broken(code, message, details, ran):
             too_large = code == TOO_LARGE and not details  # a failure in the body has its calls
-            problem = Problem(message, step.settled or too_large, code, details, too_large)
+            problem = Problem(message, step.settled or too_large or ran, code, details, too_large)
             return with_problem(row, problem, now_ms)
         case NotSent(reason, counts=False):
             return with_problem(row, Problem(reason, problem_of(row).may_have_run), now_ms)

@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Awaitable, Callable, MutableMapping
-from typing import Any
+from collections.abc import Awaitable, Callable, Mapping, MutableMapping
+from typing import Any, Protocol
 
-from qoqivm.queues.contract import NotSent
+from qoqivm import errors
+from qoqivm.queues.contract import Answered, Outcome
 from qoqivm.queues.current import CurrentStep
-from qoqivm.queues.handler import Handler
-from qoqivm.queues.protocol import is_genuine, key_of, reply_of
-from qoqivm.vm.json import Mismatch, dumps, parse
+from qoqivm.queues.protocol import is_genuine, key_of, reply_of, wrong_type
+from qoqivm.vm.json import Mismatch, dumps, parse, to_plain
 from qoqivm.vm.limits import JSON_DEPTH, MIB
+from qoqivm.vm.program import Program
+from qoqivm.vm.types import Type
+from qoqivm.vm.values import Value
 
 Scope = MutableMapping[str, Any]
 Receive = Callable[[], Awaitable[Scope]]
@@ -19,10 +22,24 @@ Send = Callable[[Scope], Awaitable[None]]
 _BODY_BYTES = 64 * MIB  # the arguments' limit, with room for what JSON adds
 
 
+class Declarations(Protocol):
+    """What `qoqivm.compile_file` gives."""
+
+    bytecode: Program
+
+    def read(self, plain: object, type: Type) -> Value: ...
+
+
 class Application:
-    def __init__(self, handler: Callable[[str], Handler | None], secret: str) -> None:
-        self._handler = handler
+    def __init__(
+        self,
+        carry_out: Callable[[Mapping[str, Any], CurrentStep], Awaitable[Outcome]],
+        secret: str,
+        program: Declarations | None,
+    ) -> None:
+        self._carry_out = carry_out
         self._key = key_of(secret)
+        self._program = program
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "lifespan":
@@ -53,10 +70,32 @@ class Application:
         if not is_genuine(self._key, headers, bytes(body)):
             return 401, {"error": "signature"}
         try:
-            call = parse(bytes(body), JSON_DEPTH + 2)
-            about = (call[name] for name in ("step", "key", "attempt", "instance", "version"))
-            current = CurrentStep(*about, call["deadline"], lambda: str(call["token"]))  # type: ignore[call-arg]
-            handler, arguments = self._handler(current.name), call["args"]
-        except (Mismatch, KeyError, TypeError, AttributeError):
+            arguments, current = _read(parse(bytes(body), JSON_DEPTH + 2))
+        except (Mismatch, KeyError, TypeError, ValueError):
             return 400, {"error": "request"}
-        return reply_of(await handler.call(arguments, current) if handler else NotSent(""))
+        outcome = await self._carry_out(arguments, current)
+        return reply_of(self._typed(outcome, current.name))
+
+    def _typed(self, outcome: Outcome, name: str) -> Outcome:
+        """Only the declared type can tell a variant from a struct, or a Map from a Dict."""
+        step = self._program and self._program.bytecode.steps.get(name)
+        if not (self._program and step and type(outcome) is Answered):
+            return outcome
+        declared = step.result.args[0] if step.settled else step.result
+        try:
+            return Answered(to_plain(self._program.read(outcome.value, declared)))
+        except (errors.Invalid, Mismatch) as error:
+            return wrong_type(error)
+
+
+def _read(call: Any) -> tuple[dict[str, Any], CurrentStep]:
+    token = call["token"]
+    return dict(call["args"]), CurrentStep(
+        name=str(call["step"]),
+        key=call["key"],
+        attempt=call["attempt"],
+        instance=call["instance"],
+        version=call["version"],
+        deadline=call["deadline"],
+        make_token=lambda: token,
+    )

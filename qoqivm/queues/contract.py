@@ -46,6 +46,7 @@ class Broken(Struct):
     code: str
     message: str
     details: str = ""  # the calls, or a traceback
+    ran: bool = False  # it did its work, but its answer is of no use
 
 
 class Unanswered(Struct):
@@ -60,6 +61,7 @@ class NotSent(Struct):
 
     reason: str
     counts: bool = False  # toward the limit on attempts with no answer
+    only_this_step: bool = False  # the rest of the queue is up
 
 
 class Later(Struct):
@@ -85,23 +87,33 @@ class Gate(Protocol):
 
 
 class Carrier(Protocol):
-    """One queue, as the engine sees it. Several engines never share one."""
+    """What takes the attempts of one step to its handler."""
 
-    name: str
     remote: bool  # its attempts outlive this process
+    interruptible: bool  # cancelling `carry` keeps the handler from doing any more
 
     @property
     def gate(self) -> Gate: ...
+
+    def carry(self, request: Request) -> Awaitable[Outcome]:
+        """Raises nothing. The engine cancels it some time after it gives the attempt up."""
+
+
+class Depot(Protocol):
+    """One queue, as an engine sees it. Several engines never share one."""
 
     async def open(self, store: Store, limits: Limits) -> None: ...
 
     async def close(self) -> None: ...
 
+    def carrier(self, step: str) -> Carrier:
+        """The same one each time."""
+
     def problems(self, program: Program) -> list[str]:
         """How its handlers differ from the program's declarations."""
 
-    def carry(self, request: Request) -> Awaitable[Outcome]:
-        """Raises nothing. The engine cancels it when it gives the attempt up."""
+    def trouble(self, step: str) -> str | None:
+        """Why attempts of this step cannot be delivered just now."""
 
     def health(self) -> dict[str, object]:
         """For people, with no secret: running, held back, down and why."""
@@ -113,4 +125,4 @@ class QueueSpec(Protocol):
     @property
     def name(self) -> str: ...
 
-    def carrier(self) -> Carrier: ...
+    def depot(self) -> Depot: ...

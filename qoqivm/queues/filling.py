@@ -1,68 +1,88 @@
-"""Make a handler's arguments what their annotations ask for, and say if that cannot be done."""
+"""Make a handler's arguments what their annotations ask for."""
 
 from __future__ import annotations
 
 import dataclasses
+import re
 from collections.abc import Mapping, Sequence, Set
 from datetime import date, datetime, timedelta
 from enum import Enum
 from functools import cache
 from types import NoneType, UnionType
-from typing import Any, Union, get_args, get_origin, get_type_hints
+from typing import Any, TypeVar, Union, get_args, get_origin, get_type_hints
 
-from qoqivm.vm.conformance import spell
 from qoqivm.vm.dates import parse_date, to_datetime
 from qoqivm.vm.durations import parse_duration
-from qoqivm.vm.program import Program
-from qoqivm.vm.types import Type
-from qoqivm.vm.values import DATE, DURATION
-
-# The Python classes that can hold each declared type. One that is not listed here takes any.
-_HOLDERS: dict[str, tuple[type, ...]] = {
-    "Int": (int, float),
-    "Float": (float,),
-    "Bool": (bool,),
-    "String": (str,),
-    "Array": (list, tuple, Sequence),
-    "Tuple": (tuple, list, Sequence),
-    "Set": (set, frozenset, list, Set, Sequence),
-    "Dict": (dict, Mapping),
-    "Map": (dict, list, Mapping),
-    DURATION.type_name: (timedelta, str),
-    DATE.type_name: (datetime, date, str),
-}
-_KNOWN = {holder for holders in _HOLDERS.values() for holder in holders}
+from qoqivm.vm.outcomes import Err, Ok
 
 
-def _choices(annotation: Any) -> tuple[Any, ...]:
-    return get_args(annotation) if get_origin(annotation) in (Union, UnionType) else (annotation,)
+def snake_case(name: str) -> str:
+    return re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", name).lower()
+
+
+def choices_of(annotation: Any) -> tuple[Any, ...]:
+    """The members of a union, None aside."""
+    members = get_args(annotation) if get_origin(annotation) in (Union, UnionType) else [annotation]
+    return tuple(member for member in members if member is not NoneType)
+
+
+def class_of(annotation: Any) -> Any:
+    return get_origin(annotation) or annotation
+
+
+def is_dataclass(kind: Any) -> bool:
+    return isinstance(kind, type) and dataclasses.is_dataclass(kind)
 
 
 @cache
-def _fields(kind: type) -> dict[str, Any]:
+def fields_of(annotation: Any) -> dict[str, Any]:
+    """What a dataclass is made from. For `Box[Line]`, with Line in the place of its parameter."""
+    kind = class_of(annotation)
+    given = dict(zip(getattr(kind, "__parameters__", ()), get_args(annotation), strict=False))
+
+    def bound(hint: Any) -> Any:
+        if isinstance(hint, TypeVar):
+            return given.get(hint, Any)
+        free = getattr(hint, "__parameters__", ()) if get_origin(hint) else ()
+        return hint[tuple(map(bound, free))] if free else hint
+
     hints = get_type_hints(kind)
-    return {field.name: hints[field.name] for field in dataclasses.fields(kind) if field.init}
+    return {each.name: bound(hints[each.name]) for each in dataclasses.fields(kind) if each.init}
+
+
+def member_of(kind: type[Enum], variant: object) -> Enum | None:
+    """NO_FUNDS stands for NoFunds. So does a member whose value is that text."""
+    spelled = str(variant).replace("_", "").lower()
+    by_value = (member for member in kind if member.value == variant)
+    by_name = (member for member in kind if member.name.replace("_", "").lower() == spelled)
+    return next(by_value, next(by_name, None))
 
 
 def fill(plain: Any, annotation: Any) -> Any:
     """`plain` is a value's JSON form. An annotation that means nothing here leaves it as it is."""
     if plain is None or annotation in (int, str, bool, Any):
         return plain
-    choices = [choice for choice in _choices(annotation) if choice is not NoneType]
-    if len(choices) > 1:
+    choices = choices_of(annotation)
+    if len(choices) != 1 or class_of(choices[0]) in (Ok, Err):
         return _fill_variant(plain, choices)
-    kind, inner = get_origin(choices[0]) or choices[0], get_args(choices[0])
+    kind, inner = class_of(choices[0]), get_args(choices[0])
     if not isinstance(kind, type):
         return plain
-    if dataclasses.is_dataclass(kind):
-        fields = _fields(kind)
-        return kind(**{name: fill(plain[name], fields[name]) for name in fields if name in plain})
+    if is_dataclass(kind):
+        return _fill_dataclass(plain, choices[0])
     if issubclass(kind, Enum):
-        spelled = {member.name.replace("_", "").lower(): member for member in kind}
-        return spelled.get(str(plain).lower()) or kind(plain)
+        member = member_of(kind, plain)
+        return kind(plain) if member is None else member
     if hasattr(kind, "model_validate"):
         return kind.model_validate(plain)
     return _fill_builtin(plain, kind, inner)
+
+
+def _fill_dataclass(plain: dict[str, Any], annotation: Any) -> Any:
+    fields = fields_of(annotation)
+    named = {name if name in fields else snake_case(name): held for name, held in plain.items()}
+    given = {name: fill(held, fields[name]) for name, held in named.items() if name in fields}
+    return class_of(annotation)(**given)
 
 
 def _fill_builtin(plain: Any, kind: type, inner: tuple[Any, ...]) -> Any:
@@ -85,8 +105,8 @@ def _fill_builtin(plain: Any, kind: type, inner: tuple[Any, ...]) -> Any:
     return plain
 
 
-def _fill_variant(plain: Any, choices: list[Any]) -> Any:
-    """An enum as a union of dataclasses, each named as a variant is."""
+def _fill_variant(plain: Any, choices: tuple[Any, ...]) -> Any:
+    """An enum as a union of Ok and Err, or of dataclasses that are named as its variants are."""
     held: Any
     if isinstance(plain, str):
         name, held = plain, {}
@@ -95,50 +115,17 @@ def _fill_variant(plain: Any, choices: list[Any]) -> Any:
     else:
         return plain
     for choice in choices:
-        if (
-            isinstance(choice, type)
-            and choice.__name__ == name
-            and dataclasses.is_dataclass(choice)
-        ):
-            names = list(_fields(choice))
-            if not (isinstance(held, dict) and held.keys() >= set(names)):
-                held = dict(zip(names, [held] if len(names) == 1 else held, strict=True))
-            return fill(held, choice)
+        kind = class_of(choice)
+        if kind in (Ok, Err) and kind.__name__ == name:
+            return kind(fill(held, (*get_args(choice), Any)[0]))
+        if is_dataclass(kind) and kind.__name__ == name:
+            return _fill_dataclass(_by_name(held, list(fields_of(choice))), choice)
     return plain
 
 
-def misfit(declared: Type, annotation: Any, program: Program, depth: int = 0) -> str | None:
-    """Why a value of the declared type could not be what the annotation says, if that is plain."""
-    choices = [choice for choice in _choices(annotation) if choice is not NoneType]
-    if annotation in (Any, object) or len(choices) != 1 or depth > 8:
-        return None
-    if declared.name == "Optional":
-        if choices == [annotation]:
-            return f"{spell(declared)} may be null, so annotate it with `| None`"
-        declared = declared.args[0]
-    kind, inner = get_origin(choices[0]) or choices[0], get_args(choices[0])
-    wrong = f"{spell(declared)} does not fit {getattr(kind, '__name__', kind)}"
-    is_dataclass = isinstance(kind, type) and dataclasses.is_dataclass(kind)
-    if declared.name in _HOLDERS:
-        if is_dataclass or (kind in _KNOWN and kind not in _HOLDERS[declared.name]):
-            return wrong
-        if inner and declared.name in ("Array", "Set", "Dict"):
-            item = inner[-1] if declared.name == "Dict" else inner[0]
-            return misfit(declared.args[0], item, program, depth + 1)
-        return None
-    declaration = program.types.get(declared.name)
-    if declaration is None or declaration.kind != "struct":
-        return None
-    if not is_dataclass:
-        return wrong if kind in _KNOWN and kind not in (dict, Mapping) else None
-    given = {field.name: field.type.bind(declared.args) for field in declaration.fields}
-    for field in dataclasses.fields(kind):
-        optional = (field.default, field.default_factory) != (dataclasses.MISSING,) * 2
-        if field.name not in given:
-            if field.init and not optional:
-                return f"{spell(declared)} has no field '{field.name}'"
-        elif why := misfit(
-            given[field.name], _fields(kind).get(field.name, Any), program, depth + 1
-        ):
-            return f"{field.name}: {why}"
-    return None
+def _by_name(held: Any, names: list[str]) -> Any:
+    """A variant holds named fields, or one value, or an array of several."""
+    if isinstance(held, dict):
+        named = len(names) != 1 or any(names[0] in (key, snake_case(key)) for key in held)
+        return held if named else {names[0]: held}
+    return dict(zip(names, [held] if len(names) == 1 else held, strict=True))

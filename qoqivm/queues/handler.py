@@ -3,32 +3,29 @@
 from __future__ import annotations
 
 import asyncio
-import contextvars
 import inspect
-import re
-import threading
 import traceback
 from collections.abc import Callable, Mapping
-from concurrent.futures import Future
 from functools import cached_property
+from types import SimpleNamespace
 from typing import Any, get_type_hints
 
+from qoqivm import errors
+from qoqivm.queues import threads
 from qoqivm.queues.contract import (
     APPLICATION_MISTAKE,
     Again,
     Answered,
     Broken,
     Later,
+    NotSent,
     Outcome,
     Unanswered,
 )
 from qoqivm.queues.current import CURRENT, AnswerLater, CurrentStep, Fail, Retry
-from qoqivm.queues.filling import fill, misfit
+from qoqivm.queues.filling import fill, snake_case
+from qoqivm.queues.fitting import misfit
 from qoqivm.vm.program import Program, Step
-
-
-def snake_case(name: str) -> str:
-    return re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", name).lower()
 
 
 class Handler:
@@ -39,45 +36,67 @@ class Handler:
         self.name = getattr(function, "__name__", type(function).__name__)
         self.is_async = inspect.iscoroutinefunction(function)
         self._signature = inspect.signature(function)
+        self._bindings: dict[tuple[str, ...], list[tuple[str, Any]]] = {}
 
     @cached_property
     def _hints(self) -> dict[str, Any]:
-        """Read late, so that a dataclass may be defined after the handler that takes it."""
-        try:
-            return get_type_hints(self.function)
-        except TypeError:  # a callable with no annotations of its own, such as a partial
-            return {}
+        """Of the parameters alone, and read late: a dataclass may be defined after the handler."""
+        written = {
+            name: parameter.annotation
+            for name, parameter in self._signature.parameters.items()
+            if parameter.annotation is not parameter.empty
+        }
+        function = inspect.unwrap(getattr(self.function, "func", self.function))  # of a partial
+        if not inspect.isroutine(function):
+            function = type(function).__call__
+        holder = SimpleNamespace(__annotations__=written)
+        return get_type_hints(holder, getattr(function, "__globals__", {}))
 
     def _own_name(self, declared: str) -> str:
         parameters = self._signature.parameters
         snake = declared if declared in parameters else snake_case(declared)
         return snake if snake in parameters else declared
 
+    def _binding(self, declared: tuple[str, ...]) -> list[tuple[str, Any]]:
+        """Its own name and annotation for each parameter. Raises Invalid if it cannot take them."""
+        if declared not in self._bindings:
+            names = [self._own_name(name) for name in declared]
+            try:
+                self._signature.bind(**dict.fromkeys(names))
+            except TypeError as error:
+                raise errors.Invalid(f"must take ({', '.join(names)}): {error}") from None
+            try:
+                self._bindings[declared] = [(name, self._hints.get(name, Any)) for name in names]
+            except Exception as error:
+                raise errors.Invalid(f"has an annotation that cannot be read: {error}") from None
+        return self._bindings[declared]
+
     def problems(self, step: Step, program: Program) -> list[str]:
-        names = {self._own_name(parameter.name): parameter for parameter in step.parameters}
         about = f"the handler of step '{step.name}' ({step.file}:{step.line})"
         try:
-            self._signature.bind(**names)
+            binding = self._binding(tuple(parameter.name for parameter in step.parameters))
             misfits = [
-                (name, misfit(parameter.type, self._hints.get(name, Any), program))
-                for name, parameter in names.items()
+                (name, misfit(parameter.type, annotation, program))
+                for (name, annotation), parameter in zip(binding, step.parameters, strict=True)
             ]
-        except TypeError as error:
-            return [f"{about} must take ({', '.join(names)}): {error}"]
-        except NameError as error:
+        except errors.Invalid as error:
+            return [f"{about} {error}"]
+        except NameError as error:  # in one of its dataclasses
             return [f"{about} has an annotation that cannot be read: {error}"]
         return [f"{about}, parameter '{name}': {why}" for name, why in misfits if why]
 
     async def call(self, arguments: Mapping[str, Any], current: CurrentStep) -> Outcome:
-        """An answer is still the handler's own Python value, not yet checked."""
         try:
-            named = {self._own_name(name): plain for name, plain in arguments.items()}
-            filled = {
-                name: fill(plain, self._hints.get(name, Any)) for name, plain in named.items()
-            }
-        except Exception as error:
-            why = f"the arguments do not fit the handler {self.name}: {error}"
-            return Broken(APPLICATION_MISTAKE, why)
+            binding = self._binding(tuple(arguments))
+        except errors.Invalid as error:
+            return NotSent(f"the handler of step '{current.name}' {error}", only_this_step=True)
+        filled = {}
+        for (name, annotation), plain in zip(binding, arguments.values(), strict=True):
+            try:
+                filled[name] = fill(plain, annotation)
+            except Exception as error:
+                why = f"'{name}' does not fit the handler {self.name}: {error}"
+                return Broken(APPLICATION_MISTAKE, why)
         return await self.invoke((), filled, current)
 
     def filled_in_order(self, arguments: list[Any]) -> tuple[Any, ...]:
@@ -97,33 +116,23 @@ class Handler:
             return Broken(APPLICATION_MISTAKE, str(failure))
         except AnswerLater:
             return Later()
-        except (Exception, SystemExit) as error:
+        except asyncio.CancelledError as error:
+            if (task := asyncio.current_task()) and task.cancelling():
+                raise
+            return self.raised(error)  # something that the handler waited for was cancelled
+        except (KeyboardInterrupt, GeneratorExit):
+            raise
+        except BaseException as error:
             return self.raised(error)
 
     def _begin(self, positional: tuple[Any, ...], named: Mapping[str, Any]) -> Any:
         if self.is_async:
             return self.function(*positional, **named)
-        return _in_thread(lambda: self.function(*positional, **named))
+        return threads.run(lambda: self.function(*positional, **named))
 
     def raised(self, error: BaseException) -> Outcome:
         report = traceback.TracebackException.from_exception(error)
-        report.stack[:] = [frame for frame in report.stack if frame.filename != __file__]
-        reason = f"the handler raised {type(error).__name__}: {error}"
+        ours = __file__, threads.__file__
+        report.stack[:] = [frame for frame in report.stack if frame.filename not in ours]
+        reason = f"the handler raised {type(error).__name__}: {report}".removesuffix(": ")
         return Unanswered(reason, "".join(report.format()))
-
-
-def _in_thread(work: Callable[[], Any]) -> asyncio.Future[Any]:
-    """Not a pool's: a handler that hangs must neither use one up nor keep us from exiting."""
-    done: Future[Any] = Future()
-    done.set_running_or_notify_cancel()
-
-    def run() -> None:
-        try:
-            done.set_result(work())
-        except StopIteration as error:  # which an asyncio future refuses to hold
-            done.set_exception(RuntimeError(f"StopIteration: {error}"))
-        except BaseException as error:
-            done.set_exception(error)
-
-    threading.Thread(target=contextvars.copy_context().run, args=(run,), daemon=True).start()
-    return asyncio.wrap_future(done)

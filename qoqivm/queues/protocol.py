@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import base64
-import binascii
 import hmac
 import time
 from collections.abc import Mapping
+from decimal import Decimal
 from typing import Any
+
+from msgspec.structs import asdict, replace
 
 from qoqivm import errors
 from qoqivm.queues.contract import (
@@ -22,20 +24,20 @@ from qoqivm.queues.contract import (
     Unanswered,
 )
 from qoqivm.vm.json import Mismatch, from_python, parse, to_plain
+from qoqivm.vm.limits import JSON_DEPTH
 
 _TOLERANCE_S = 300  # of a signature's time, either way
 _SHORTEST_KEY_BYTES = 16
-_NOTHING_RAN = {
-    (401, "signature"): "the application refused our signature: is its secret the same?",
-    (404, "step"): "the application does not know the step",
-}
+_RETRY_AFTER_MS = 1_000
+_REASON_CHARACTERS = 1_000  # of why a step is down, which is logged
 
 
 def key_of(secret: str) -> bytes:
     """Its errors never show the secret."""
+    text = str(secret).strip().removeprefix("whsec_").rstrip("=")
     try:
-        key = base64.b64decode(secret.strip().removeprefix("whsec_").rstrip("=") + "==")
-    except (binascii.Error, ValueError):
+        key = base64.b64decode(text + "=" * (-len(text) % 4), validate=True)
+    except ValueError:
         key = b""
     if len(key) < _SHORTEST_KEY_BYTES:
         how = 'make one with: echo "whsec_$(openssl rand -base64 32)"'
@@ -87,32 +89,63 @@ def checked(request: Request, plain: object) -> Outcome:
     try:
         return Answered(request.read(plain))
     except errors.Invalid as error:
-        return Broken(APPLICATION_MISTAKE, f"its answer does not fit the declared type: {error}")
+        return wrong_type(error)
+
+
+def wrong_type(error: Exception) -> Broken:
+    return _unusable(f"does not fit the declared type: {error}")
+
+
+def _unusable(why: str) -> Broken:
+    return Broken(APPLICATION_MISTAKE, f"its answer {why}", ran=True)
 
 
 def outcome_of(request: Request, status: int, body: bytes) -> Outcome:
     if status == 202:
         return Later()
     try:
-        reply = parse(body)
+        reply = parse(body, JSON_DEPTH + 1)
     except Mismatch as error:
         if status == 200:
-            return Broken(APPLICATION_MISTAKE, f"its answer is {error}")
+            return _unusable(f"is {error}")
         reply = None
     match status, reply:
-        case 200, {"value": value}:
-            return checked(request, value)
-        case 200, {"retry": dict(retry)} if isinstance(retry.get("after", 0), int | float):
-            return Again(str(retry.get("reason", "")), round(retry.get("after", 1000)))
-        case 200, {"failed": why}:
-            return Broken(APPLICATION_MISTAKE, str(why))
         case 200, _:
-            return Broken(APPLICATION_MISTAKE, 'its answer has no "value", "retry" or "failed"')
-        case _, {"error": str(word)} if (status, word) in _NOTHING_RAN:
-            return NotSent(_NOTHING_RAN[status, word])
+            return _answer_of(request, reply)
+        case 401, {"error": "signature"}:
+            return NotSent("the application refused our signature: is its secret the same?")
+        case 404, {"error": "step"}:
+            why = reply.get("message") or f"the application does not know '{request.step.name}'"
+            return NotSent(str(why)[:_REASON_CHARACTERS], only_this_step=True)
         case _, {"error": "handler", "message": str(message)}:
             return Unanswered(message, str(reply.get("details", "")))
     return Unanswered(f"the application answered with status {status}")
+
+
+def _answer_of(request: Request, reply: object) -> Outcome:
+    """Some encoders write all three fields, so a null value must not hide a failure."""
+    match reply:
+        case {"failed": why} if why:
+            return Broken(APPLICATION_MISTAKE, str(why))
+        case {"retry": dict(retry)}:
+            after = _RETRY_AFTER_MS if retry.get("after") is None else retry["after"]
+            if type(after) not in (int, float, Decimal):
+                return _unusable('has a "retry" whose "after" is not a number of milliseconds')
+            return Again(str(retry.get("reason") or "asked to be run again"), round(after))
+        case {"retry": retry} if retry:
+            return _unusable('has a "retry" that is not an object')
+        case {"value": value}:
+            return checked(request, value)
+    return _unusable('has no "value", "retry" or "failed"')
+
+
+def without_token(outcome: Outcome, request: Request) -> Outcome:
+    """An application that quotes its request must not get the token into the store."""
+    if type(outcome) is Answered:
+        return outcome
+    token = request.token()
+    texts = {name: text for name, text in asdict(outcome).items() if type(text) is str}
+    return replace(outcome, **{n: text.replace(token, "(token)") for n, text in texts.items()})
 
 
 def reply_of(outcome: Outcome) -> tuple[int, object]:
@@ -129,8 +162,8 @@ def reply_of(outcome: Outcome) -> tuple[int, object]:
             return 200, {"failed": _whole(message)}
         case Unanswered(reason, details):
             return 500, {"error": "handler", "message": _whole(reason), "details": _whole(details)}
-        case NotSent():
-            return 404, {"error": "step"}
+        case NotSent(reason):
+            return 404, {"error": "step", "message": _whole(reason)}
         case Later():
             return 202, {}
 

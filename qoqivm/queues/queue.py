@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, TypeVar, overload
 
 from qoqivm import errors
-from qoqivm.queues.asgi import Application, Receive, Scope, Send
+from qoqivm.queues.asgi import Application, Declarations, Receive, Scope, Send
 from qoqivm.queues.contract import APPLICATION_MISTAKE, Answered, Broken, NotSent, Outcome, Request
 from qoqivm.queues.current import CurrentStep
-from qoqivm.queues.gate import GatedCarrier, Pace
-from qoqivm.queues.handler import Handler, snake_case
+from qoqivm.queues.depot import GatedDepot
+from qoqivm.queues.filling import snake_case
+from qoqivm.queues.handler import Handler
+from qoqivm.queues.pace import Pace
 from qoqivm.queues.protocol import checked
 from qoqivm.vm.json import Mismatch, to_python
 from qoqivm.vm.program import Program
@@ -58,25 +60,44 @@ class Queue:
 
     def problems(self, program: Program) -> list[str]:
         """How the handlers differ from the steps that a program declares `by` this queue."""
-        problems = []
+        problems, served = [], dict[Handler, str]()
         for step in program.steps.values():
-            if step.queue == self.name:
-                missing = f"queue '{self.name}' has no handler for step '{step.name}'"
-                handler = self.handler(step.name)
-                problems += handler.problems(step, program) if handler else [missing]
+            if step.queue != self.name:
+                continue
+            if (handler := self.handler(step.name)) is None:
+                problems.append(self._no_handler(step.name))
+            elif (other := served.setdefault(handler, step.name)) != step.name:
+                clash = f"steps '{other}' and '{step.name}' would share the handler {handler.name}"
+                problems.append(f"{clash}: give each its own, with step(name=...)")
+            else:
+                problems += handler.problems(step, program)
         return problems
 
-    def asgi(self, secret: str) -> Application:
-        """An ASGI app that answers a daemon's signed requests, on any path."""
-        return Application(self.handler, secret)
+    def _no_handler(self, step: str) -> str:
+        return f"queue '{self.name}' has no handler for step '{step}'"
+
+    async def carry_out(self, arguments: Mapping[str, Any], current: CurrentStep) -> Outcome:
+        """An answer is still the handler's own Python value, not yet checked."""
+        if (handler := self.handler(current.name)) is None:
+            return NotSent(self._no_handler(current.name), only_this_step=True)
+        return await handler.call(arguments, current)
+
+    def asgi(self, secret: str, program: Declarations | None = None) -> Application:
+        """An ASGI app that answers a daemon's signed requests, on any path.
+
+        Given the compiled program, it checks the handlers now, and writes results by their types.
+        """
+        if program and (problems := self.problems(program.bytecode)):
+            raise errors.Invalid("\n".join(problems))
+        return Application(self.carry_out, secret, program)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if self._application is None:
             raise errors.Invalid(f"to serve '{self.name}', give the Queue a secret")
         await self._application(scope, receive, send)
 
-    def carrier(self) -> LocalCarrier:
-        return LocalCarrier(self)
+    def depot(self) -> LocalDepot:
+        return LocalDepot(self)
 
 
 def current_of(request: Request) -> CurrentStep:
@@ -86,7 +107,7 @@ def current_of(request: Request) -> CurrentStep:
     )
 
 
-class LocalCarrier(GatedCarrier):
+class LocalDepot(GatedDepot):
     remote = False
 
     def __init__(self, queue: Queue) -> None:
@@ -96,14 +117,15 @@ class LocalCarrier(GatedCarrier):
     def problems(self, program: Program) -> list[str]:
         return self._queue.problems(program)
 
-    async def carry(self, request: Request) -> Outcome:
-        step = request.step
-        if (handler := self._queue.handler(step.name)) is None:
-            return self.gate.noting(NotSent(f"there is no handler for '{step.name}'"))
+    def can_interrupt(self, step: str) -> bool:
+        handler = self._queue.handler(step)
+        return handler is not None and handler.is_async
+
+    async def deliver(self, request: Request) -> Outcome:
         try:
-            values = zip(step.parameters, request.arguments, strict=True)
+            values = zip(request.step.parameters, request.arguments, strict=True)
             arguments = {parameter.name: to_python(value) for parameter, value in values}
         except Mismatch as error:
             return Broken(APPLICATION_MISTAKE, f"its arguments cannot be handed over: {error}")
-        outcome = self.gate.noting(await handler.call(arguments, current_of(request)))
+        outcome = await self._queue.carry_out(arguments, current_of(request))
         return checked(request, outcome.value) if type(outcome) is Answered else outcome

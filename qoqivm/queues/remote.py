@@ -17,7 +17,8 @@ from qoqivm.queues.contract import (
     Request,
     Unanswered,
 )
-from qoqivm.queues.gate import GatedCarrier, Pace
+from qoqivm.queues.depot import GatedDepot
+from qoqivm.queues.pace import Pace
 from qoqivm.queues.protocol import body_of, key_of, outcome_of, signed_headers
 from qoqivm.vm.json import Mismatch, dumps
 from qoqivm.vm.limits import Limits
@@ -43,7 +44,8 @@ class RemoteQueue:
         """Refuse a wrong setting now. The URL may hold a password, so it is never shown."""
         try:
             parts = urlsplit(self.url)
-            valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+            host = (parts.hostname or "").encode("idna")
+            valid = parts.scheme in ("http", "https") and host and parts.port != 0
         except ValueError:
             valid = False
         if not valid:
@@ -56,11 +58,11 @@ class RemoteQueue:
             raise errors.Invalid(f"queue '{self.name}': {error}") from None
         Pace.of(self.name, self.concurrency, self.rate)
 
-    def carrier(self) -> RemoteCarrier:
-        return RemoteCarrier(self)
+    def depot(self) -> RemoteDepot:
+        return RemoteDepot(self)
 
 
-class RemoteCarrier(GatedCarrier):
+class RemoteDepot(GatedDepot):
     remote = True
 
     def __init__(self, queue: RemoteQueue) -> None:
@@ -95,7 +97,7 @@ class RemoteCarrier(GatedCarrier):
     def problems(self, program: Program) -> list[str]:
         return []  # only a request can tell what the application knows
 
-    async def carry(self, request: Request) -> Outcome:
+    async def deliver(self, request: Request) -> Outcome:
         import aiohttp
 
         try:
@@ -103,15 +105,16 @@ class RemoteCarrier(GatedCarrier):
         except Mismatch as error:
             return Broken(APPLICATION_MISTAKE, f"its arguments have no JSON form: {error}")
         try:
-            outcome = await self._post(request, body)
-        except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError) as error:
-            cause = getattr(error, "os_error", None) or "it timed out"
-            outcome = NotSent(f"no connection to the application: {cause}")
+            return await self._post(request, body)
+        except aiohttp.ClientConnectorError as error:
+            return NotSent(f"no connection to the application: {error.os_error}")
+        except aiohttp.ConnectionTimeoutError:
+            return NotSent(f"no connection to the application in {_CONNECT_S:g} s")
+        except aiohttp.InvalidURL:
+            return NotSent("no connection to the application: its URL is not valid")
         except (aiohttp.ClientError, OSError) as error:
-            outcome = Unanswered(
-                f"the connection to the application was cut ({type(error).__name__})"
-            )
-        return self.gate.noting(outcome)
+            # Not its text, which may quote the URL.
+            return Unanswered(f"the connection to the application was cut ({type(error).__name__})")
 
     async def _post(self, request: Request, body: bytes) -> Outcome:
         headers = signed_headers(self._key, f"{request.key}_{request.attempt}", body)
@@ -126,11 +129,4 @@ class RemoteCarrier(GatedCarrier):
             return Broken(
                 TOO_LARGE, f"its answer is over the limit of {self._answer_bytes:,} bytes"
             )
-        # An application that echoes the request must not get the token into the history.
-        return outcome_of(
-            request, reply.status, _without(request.token(), bytes(answer), reply.status)
-        )
-
-
-def _without(token: str, answer: bytes, status: int) -> bytes:
-    return answer if status == 200 else answer.replace(token.encode(), b"(token)")
+        return outcome_of(request, reply.status, bytes(answer))
