@@ -36,6 +36,12 @@ class Plan(Struct):
     overlap: bool
     catch_up: bool
 
+    def __post_init__(self) -> None:
+        for name, kind in ("cron", str), ("zone", str), ("overlap", bool), ("catch_up", bool):
+            if not isinstance(getattr(self, name), kind):
+                wanted = "a text" if kind is str else "true or false"
+                raise errors.Invalid(f"{name}: expected {wanted}")
+
     def instants_after(self, moment_ms: int) -> Iterator[int]:
         """Raises Invalid, naming the field that is wrong."""
         from cronsim import CronSim, CronSimError
@@ -44,16 +50,26 @@ class Plan(Struct):
             zone = find_zone(self.zone)
         except ValueError as error:
             raise errors.Invalid(f"zone: {error}") from None
+        fields = self._cron_fields()
+        since = datetime.fromtimestamp(moment_ms // 60_000 * 60 - 1, zone)
+        try:
+            # The library minds clock changes only when it is given no seconds.
+            seconds = sorted(CronSim(" ".join(fields), since).seconds)
+            minutes = CronSim(" ".join(fields[-5:]), since)
+        except CronSimError as error:
+            raise errors.Invalid(f"cron: {str(error).lower()} in {self.cron!r}") from None
+        moments = (1000 * (int(at.timestamp()) + second) for at in minutes for second in seconds)
+        # In the hour that comes twice, the library may give that time's first coming, now past.
+        return (moment for moment in moments if moment > moment_ms)
+
+    def _cron_fields(self) -> list[str]:
         if len(self.cron) > _CRON_CHARACTERS:
             raise errors.Invalid(f"cron: longer than the limit of {_CRON_CHARACTERS:,} characters")
-        expression = _SHORTHANDS.get(self.cron.strip().lower(), self.cron)
-        try:
-            instants = CronSim(expression, datetime.fromtimestamp(moment_ms // 1000, zone))
-        except (CronSimError, ValueError) as error:
-            raise errors.Invalid(f"cron: {str(error).lower()} in {self.cron!r}") from None
-        # In the hour that comes twice, the library may give that time's first coming, now past.
-        moments = (int(instant.timestamp()) * 1000 for instant in instants)
-        return (moment for moment in moments if moment > moment_ms)
+        fields = _SHORTHANDS.get(self.cron.strip().lower(), self.cron).split()
+        if len(fields) not in (5, 6):
+            wanted = "five fields (minute, hour, day of month, month, day of week)"
+            raise errors.Invalid(f"cron: expected {wanted}, got {self.cron!r}")
+        return fields
 
     def next_after(self, moment_ms: int) -> int | None:
         return next(self.instants_after(moment_ms), None)

@@ -1,15 +1,17 @@
 """Start instances at the instants of their schedules.
 
-An instant's instance is started before the schedule moves on, and its name is the instant. So
-whichever daemons try, and wherever one crashes, each instant gets at most one.
+An instant is claimed, its instance is started, and only then does the schedule move on. The
+instance's name is the instant. So whichever daemons try, and wherever one crashes, each instant
+gets at most one, and the schedule knows of every run that it has started.
 """
 
 from __future__ import annotations
 
+import asyncio
 import logging
 from typing import TYPE_CHECKING
 
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 
 from qoqivm import errors
 from qoqivm.engine import starting
@@ -29,6 +31,9 @@ if TYPE_CHECKING:
 log = logging.getLogger("qoqivm")
 
 _AGAIN_MS = 1_000  # for an instant that cannot be started yet
+_SOONEST_MS = 20  # at which to see if a run that has only just begun has ended
+_MISSED_MS = 5_000  # an instant that has waited this long came in an outage
+_SERVED_AT_ONCE = 128  # so that their writes share commits
 
 
 def _plan(schedule: Schedule) -> Plan:
@@ -43,7 +48,7 @@ class Schedules:
 
     async def add(self, id: str, plan: Plan) -> View:
         store = self._core.store
-        longest = instance_name(id, 0) if id else id
+        longest = instance_name(id, 0) if id and isinstance(id, str) else id
         if problem := name_problem(longest, "a schedule's id, with an instant after it,"):
             raise errors.Invalid(problem)
         if (next_ms := plan.next_after(store.now_ms())) is None:
@@ -53,9 +58,13 @@ class Schedules:
             spec = dumps(from_python(asdict(plan)))
         except Mismatch as error:
             raise errors.Invalid(str(error)) from None
-        # An application that declares its schedules at each start must not lose a missed instant.
-        if not any((each.id, each.spec) == (id, spec) for each in await store.schedules()):
-            await store.put_schedule(Schedule(id, spec, False, next_ms))
+        old = next((each for each in await store.schedules() if each.id == id), None)
+        # An application that declares its schedules at each start must neither lose a missed
+        # instant nor undo an operator's pause.
+        if old and (old.paused or (_plan(old).cron, _plan(old).zone) == (plan.cron, plan.zone)):
+            next_ms = old.next_ms
+        if old is None or old.spec != spec:
+            await store.put_schedule(Schedule(id, spec, bool(old and old.paused), next_ms))
         self._alarm.ring()
         return await self._view(await self._find(id))
 
@@ -97,42 +106,64 @@ class Schedules:
         core = self._core
         while not core.closing:
             try:
-                wakes = [await self._serve(schedule) for schedule in await core.store.schedules()]
+                wakes = await self._serve_all()
             except StoreError:
                 wakes = [core.store.now_ms() + _AGAIN_MS]
             waits_s = [(ms - core.store.now_ms()) / 1000 for ms in wakes if ms is not None]
-            if core.environment.poll_s and (wakes or core.store.shared):
+            if core.environment.poll_s and (waits_s or core.store.shared):
                 waits_s.append(core.environment.poll_s)
             await self._alarm.sleep(min(waits_s, default=None))
 
-    async def _serve(self, schedule: Schedule) -> int | None:
-        """Deal with one instant, if one is due. Gives the time at which to look again."""
-        store, due_ms = self._core.store, schedule.next_ms
-        now_ms = store.now_ms()
-        if due_ms is None or due_ms > now_ms:
-            return due_ms
+    async def _serve_all(self) -> list[int | None]:
+        """Deal with one instant of each that is due. Gives the times at which to look again."""
+        store = self._core.store
+        schedules, now_ms = await store.schedules(), store.now_ms()
+        due = [(each, ms) for each in schedules if (ms := each.next_ms) and ms <= now_ms]
+        wakes: list[int | None] = [ms for each in schedules if (ms := each.next_ms) and ms > now_ms]
+        for first in range(0, len(due), _SERVED_AT_ONCE):
+            batch = due[first : first + _SERVED_AT_ONCE]
+            wakes += await asyncio.gather(*(self._try(*each) for each in batch))
+        return wakes
+
+    async def _try(self, schedule: Schedule, due_ms: int) -> int | None:
         try:
-            plan = _plan(schedule)
-            instant_ms = due_ms if plan.catch_up else plan.latest(due_ms, now_ms)
-            name, last = instance_name(schedule.id, instant_ms), schedule.last
-            before = (await store.find([last], False)).get(last) if last else None
-            if plan.overlap or before is None or before.status in ENDED:
-                await self._start(plan, name)
-                last = name
-            elif plan.catch_up and before.created_ms > instant_ms:
-                return now_ms + _AGAIN_MS  # missed in an outage, so it waits for its turn
-        except errors.Error as error:
+            wake_ms = await self._serve(schedule, due_ms)
+        except (errors.Error, StoreError) as error:
             if schedule.id not in self._complained:
-                log.error("a schedule cannot start", extra={"id": schedule.id, "why": error.code})
+                why = getattr(error, "code", errors.Unavailable.code)  # its text may quote fields
+                log.error("schedule %r cannot start its flow: %s", schedule.id, why)
             self._complained.add(schedule.id)
-            return now_ms + _AGAIN_MS
+            return self._core.store.now_ms() + _AGAIN_MS
         self._complained.discard(schedule.id)
-        next_ms = plan.next_after(instant_ms)
-        await store.advance_schedule(schedule, next_ms, last)
+        return wake_ms
+
+    async def _serve(self, schedule: Schedule, due_ms: int) -> int | None:
+        store, plan, last = self._core.store, _plan(schedule), schedule.last
+        now_ms = store.now_ms()
+        instant_ms = due_ms if plan.catch_up else plan.latest(due_ms, now_ms)
+        name, next_ms = instance_name(schedule.id, instant_ms), plan.next_after(instant_ms)
+        before = None
+        if last and last != name and not plan.overlap:
+            before = (await store.find([last], False)).get(last)
+        if before and before.status not in ENDED:
+            held_up = before.created_ms > instant_ms  # by a run that was itself late
+            if plan.catch_up and (held_up or now_ms - instant_ms > _MISSED_MS):
+                return now_ms + min(max(now_ms - before.created_ms, _SOONEST_MS), _AGAIN_MS)
+            if not await store.advance_schedule(schedule, next_ms, last):
+                return now_ms
+            log.info("%r is skipped, since %r is still %s", name, last, before.status)
+            return next_ms
+        if last != name:
+            await self._check_fields(plan)
+            if not await store.advance_schedule(schedule, instant_ms, name):
+                return now_ms
+        await self._start(plan, name)
+        claimed = replace(schedule, next_ms=instant_ms, last=name)
+        await store.advance_schedule(claimed, next_ms, name)
         return next_ms
 
     async def _start(self, plan: Plan, name: str) -> None:
         try:
             await starting.start(self._core, plan.flow, name, plan.fields, None, 0)
         except errors.Conflict:
-            log.warning("a scheduled name was taken already", extra={"instance": name})
+            log.warning("%r was not started by its schedule: the name is taken", name)

@@ -231,7 +231,7 @@ class Store(Protocol):
     async def remove_schedule(self, id: str) -> bool: ...
 
     async def advance_schedule(self, seen: Schedule, next_ms: int | None, last: str | None) -> bool:
-        """Set these two, unless its `spec`, `paused` or `next_ms` is no longer as in `seen`."""
+        """Set these two, unless the schedule is no longer as it was `seen`."""
 
     # The daemons, and what they share.
 

@@ -30,7 +30,8 @@ _PUT_SCHEDULE = """
 _SCHEDULES = "SELECT name, data, paused, next_ms, last_name FROM store.schedules ORDER BY name"
 _ADVANCE = """
     UPDATE store.schedules SET next_ms = ?, last_name = ?
-    WHERE name = ? AND data = ? AND paused = ? AND next_ms = ? RETURNING 1"""
+    WHERE name = ? AND data = ? AND paused = ? AND next_ms = ? AND coalesce(last_name, '') = ?
+    RETURNING 1"""
 
 
 async def next_number(transaction: Transaction, counter: str) -> int:
@@ -86,7 +87,7 @@ async def schedules(reader: Reader) -> list[Schedule]:
 async def advance_schedule(
     transaction: Transaction, seen: Schedule, next_ms: int | None, last: str | None
 ) -> bool:
-    expected = seen.id, seen.spec, int(seen.paused), seen.next_ms
+    expected = seen.id, seen.spec, int(seen.paused), seen.next_ms, seen.last or ""
     return bool(await transaction.rows(_ADVANCE, next_ms, last, *expected))
 
 
