@@ -126,6 +126,7 @@ class Steps:
             return False
         for row in answered:
             self._put(row, saved=True)
+            self.departures.remove(row.number)
             if attempt := self.attempts.pop(row.number, None):
                 attempt.give_up(Later())
             self._review(row)

@@ -28,12 +28,13 @@ def test_a_step_answered_by_hand_gives_up_its_place_in_line(site):
 
     site.options["queues"] = [work]
     declared = "step fn job(n: Int) -> Int by work;"
-    site.run("return (wait task.map([0, 1], n -> job(n)))!;", "[Int]", also=declared)
+    body = "return (wait task.map([0, 1], n -> job(n)))!.concat([job(2)]);"
+    site.run(body, "[Int]", also=declared)
     site.advance("2s")
     (held,) = (step for step in site.show("a")["steps"] if step["state"] != "running")
     site.answer("a", held["key"], 7)
-    site.advance("10s")
-    assert site.result() == [7, 1] and calls == [0, 1]
+    site.advance("20s")
+    assert site.result() == [7, 1, 2] and calls == [0, 1, 2]
 
 
 def test_a_message_under_way_does_not_run_its_instance_in_an_engine_that_has_closed(site):
