@@ -88,8 +88,9 @@ class Daemon:
                 stderr=log,
                 start_new_session=True,
             )
-        ready, _, _ = select.select([self.process.stdout], [], [], PATIENCE_S)
-        line = self.process.stdout.readline() if ready else b""
+        output = select.poll()  # select.select refuses a descriptor past 1,023
+        output.register(self.process.stdout)
+        line = self.process.stdout.readline() if output.poll(PATIENCE_S * 1000) else b""
         if not line.startswith(b'{"url"'):
             self.kill()
             raise AssertionError(f"the daemon did not start:\n{self.log}")

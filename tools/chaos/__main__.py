@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import resource
 import signal
 import sys
 import time
@@ -27,6 +28,8 @@ def main() -> int:
     if not 1 <= given.faults <= given.orders:
         parser.error("there must be a fault, and an order for each")
     signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))  # to clean up
+    _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
     began_s, say = time.monotonic(), partial(print, file=sys.stderr)
     try:
         work = run(given.store, given.orders, given.faults, given.seed, given.limit, say)
