@@ -128,9 +128,9 @@ class Schedules:
     async def _try(self, schedule: Schedule, due_ms: int) -> int | None:
         try:
             wake_ms = await self._serve(schedule, due_ms)
-        except (errors.Error, StoreError) as error:
+        except Exception as error:  # whatever is wrong with one, the others go on
             if schedule.id not in self._complained:
-                why = getattr(error, "code", errors.Unavailable.code)  # its text may quote fields
+                why = getattr(error, "code", type(error).__name__)  # its text may quote fields
                 log.error("schedule %r cannot start its flow: %s", schedule.id, why)
             self._complained.add(schedule.id)
             return self._core.store.now_ms() + _AGAIN_MS

@@ -8,6 +8,7 @@ from enum import Enum, IntEnum, auto
 from typing import Any, Generic, TypeVar
 
 import pytest
+from pydantic import BaseModel
 
 from qoqivm import Err, Ok, Queue
 from tests.queues.rig import outcome, running
@@ -150,6 +151,17 @@ async def test_a_dataclass_may_use_snake_case_and_leave_fields_out():
     async with running(queue, source=source("(Price, Fate)")) as engine:
         assert await outcome(engine, "Echo", it=plain) is True
     assert seen == [(Price(450), Refused("bo"))]
+
+
+async def test_a_pydantic_model_is_filled_in():
+    class Model(BaseModel):
+        sku: str
+        count: int
+
+    queue, seen = echoing(Model)
+    async with running(queue, source=source("Line")) as engine:
+        assert await outcome(engine, "Echo", it=TEA) is True
+    assert seen == [Model(**TEA)]
 
 
 async def test_a_dataclass_that_refuses_its_values_stops_the_instance():

@@ -17,18 +17,24 @@ from tests.support.virtual import compiled
 
 
 @asynccontextmanager
-async def served(queue, program=None):
-    """Gives the queue as a daemon would be told of it."""
-    app = queue.asgi(SECRET, program) if program else queue
+async def listening(app):
+    """Gives its port."""
     config = uvicorn.Config(app, interface="asgi3", lifespan="on", log_config=None, ws="none")
     server = uvicorn.Server(config)
     with socket.create_server(("127.0.0.1", 0)) as listener:
         serving = asyncio.create_task(server.serve([listener]))
         try:
-            yield RemoteQueue("app", f"http://127.0.0.1:{listener.getsockname()[1]}/any", SECRET)
+            yield listener.getsockname()[1]
         finally:
             server.should_exit = True
             await serving
+
+
+@asynccontextmanager
+async def served(queue, program=None):
+    """Gives the queue as a daemon would be told of it."""
+    async with listening(queue.asgi(SECRET, program) if program else queue) as port:
+        yield RemoteQueue("app", f"http://127.0.0.1:{port}/any", SECRET)
 
 
 async def test_each_way_in_which_a_handler_ends_reaches_the_engine():
