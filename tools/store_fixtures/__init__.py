@@ -1,0 +1,1 @@
+"""Write the stores that later releases must open and finish."""
