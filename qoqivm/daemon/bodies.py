@@ -74,10 +74,6 @@ class NewSchedule(Body):
     catch_up: bool = False
 
 
-class SignIn(Body):
-    code: str
-
-
 class NewToken(Body):
     name: str
     role: Literal["app", "operator", "admin"]

@@ -60,7 +60,7 @@ ROUTES = [
     Route("DELETE /api/tokens/{name}", ADMIN, admin.remove_token, {200: a.Nothing}, 409),
 
     Route("POST /api/attempts", ANYONE, instances.answer_attempt, {200: a.Nothing}, 410, 422),
-    Route("POST /api/session", ANYONE, sessions.sign_in, {200: a.Session}),
+    Route("POST /api/session", ANYONE, sessions.sign_in, {200: a.Session}, 401),
     Route("GET /metrics", ANYONE, metrics.metrics, {200: "text/plain"}),
     Route("GET /healthz", ANYONE, admin.healthz, {200: a.Object}),
 ]

@@ -15,10 +15,9 @@ import secrets
 from hashlib import sha256
 
 from aiohttp import web
-from aiohttp.hdrs import HOST, ORIGIN
+from aiohttp.hdrs import AUTHORIZATION, HOST, ORIGIN
 
 from qoqivm import errors
-from qoqivm.daemon import bodies
 from qoqivm.daemon.daemon import Daemon
 from qoqivm.daemon.tokens import Caller, Role
 from qoqivm.engine.views import View
@@ -45,12 +44,13 @@ async def make_link(daemon: Daemon, caller: Caller) -> View:
     return {"path": f"/#/sign-in/{code}", "expiresIn": _LIFE_S[_LINK] * 1000}
 
 
-async def sign_in(daemon: Daemon, request: web.BaseRequest, body: bodies.SignIn) -> web.Response:
-    """Use up a link. Sets a cookie, and gives the key to send with it as `Qoqivm-Session`."""
+async def sign_in(daemon: Daemon, request: web.BaseRequest) -> web.Response:
+    """Use up a link, whose code is the token. Gives a cookie, and a key for `Qoqivm-Session`."""
     _refuse_other_sites(request)
-    link, owner = await _find(daemon, _LINK, body.code)
+    code = request.headers.get(AUTHORIZATION, "").removeprefix("Bearer ")
+    link, owner = await _find(daemon, _LINK, code)
     if not (link and owner and await daemon.engine.store.remove_token(link.name)):
-        raise errors.Forbidden("this link has been used already, or has expired")
+        raise errors.Unauthorized("this link has been used already, or has expired")
     cookie, key = secrets.token_urlsafe(_SECRET_BYTES), secrets.token_urlsafe(_SECRET_BYTES)
     await _issue(daemon, _SESSION, f"{cookie} {key}", owner)
     response = web.json_response({"key": key})

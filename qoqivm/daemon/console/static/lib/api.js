@@ -1,6 +1,6 @@
 // The daemon's public API, as a signed-in browser calls it.
 
-import { body, parse, quote } from "./json.js";
+import { parse } from "./json.js";
 
 const KEY = "qoqivm.session";
 const PATIENCE_MS = 20_000;
@@ -20,16 +20,16 @@ export class Refusal extends Error {
 const noAnswer = () => new Refusal(0, "the daemon does not answer");
 
 // A browser drops "." and ".." from a path, so names go in the query, with "-" in their place.
-function request(method, path, query, options) {
+function request(method, path, query, { headers: more, ...options }) {
   const given = new URLSearchParams(Object.entries(query).filter(([, value]) => value));
-  const headers = { "Qoqivm-Session": localStorage.getItem(KEY) ?? "", "Content-Type": "application/json" };
+  const headers = { "Qoqivm-Session": localStorage.getItem(KEY) ?? "", "Content-Type": "application/json", ...more };
   return fetch(`api/${path}${given.size ? `?${given}` : ""}`, { method, headers, cache: "no-store", ...options });
 }
 
-async function call(method, path, query = {}, body = undefined) {
+async function call(method, path, query = {}, options = {}) {
   let response, text;
   try {
-    response = await request(method, path, query, { body, signal: AbortSignal.timeout(PATIENCE_MS) });
+    response = await request(method, path, query, { ...options, signal: AbortSignal.timeout(PATIENCE_MS) });
     text = await response.text();
   } catch {
     throw noAnswer();
@@ -41,7 +41,7 @@ async function call(method, path, query = {}, body = undefined) {
 }
 
 export const get = (path, query) => call("GET", path, query);
-export const post = (path, query, body) => call("POST", path, query, body);
+export const post = (path, query, body) => call("POST", path, query, { body });
 export const remove = (path, query) => call("DELETE", path, query);
 
 /** Call `changed` at each event of one instance, until the stream ends or `signal` ends it. */
@@ -57,7 +57,8 @@ export async function watch(id, changed, signal) {
 }
 
 export async function signIn(code) {
-  localStorage.setItem(KEY, (await post("session", {}, body({ code: quote(code) }))).key);
+  const headers = { Authorization: `Bearer ${encodeURIComponent(code)}` };
+  localStorage.setItem(KEY, (await call("POST", "session", {}, { headers })).key);
 }
 
 export async function signOut() {

@@ -8,7 +8,7 @@ import * as actions from "../parts/actions.js";
 import { badge, card, copyButton, instanceName, versionName, when } from "../parts/bits.js";
 import { Tasks } from "../parts/tasks.js";
 import { History } from "../parts/timeline.js";
-import { json, longText, seeAll, showWhole } from "../parts/value.js";
+import { inFull, isCut, json, longText, seeAll, showWhole } from "../parts/value.js";
 
 const LISTED_BY_THE_API = 200;
 const STEP_STATES = {
@@ -107,17 +107,17 @@ function listCard(title, items, omitted, draw) {
 
 function steps(instance) {
   async function showArguments({ key, name, arguments: seen }) {
-    const fresh = (await get("instances/-", { id: instance.id, width: 8_000_000 })).steps.find((step) => step.key === key);
+    const fresh = (await inFull(instance)).steps.find((step) => step.key === key);
     showWhole(`The arguments of ${name}`, (fresh?.arguments ?? seen).join("\n\n"));
   }
   return listCard("Steps under way", instance.steps, instance.omitted.steps, (step) =>
     h("li", { "data-key": step.key },
-      h("div.spread", h("code.grows", h("strong", step.name), `(${step.arguments.join(", ")}) `, step.arguments.some((text) => text.endsWith("…")) && seeAll(() => showArguments(step))), badge(...STEP_STATES[step.state])),
+      h("div.spread", h("code.grows", h("strong", step.name), `(${step.arguments.join(", ")}) `, step.arguments.some(isCut) && seeAll(() => showArguments(step))), badge(...STEP_STATES[step.state])),
       step.problem && h("p.problem", longText("Problem", step.problem), " ", step.details && h("button.link", { onclick: () => showWhole("Details", step.details) }, "Details")),
       h("div.spread",
         h("span.hint.grows", step.attempt ? `attempt ${step.attempt}` : "no attempt yet",
-          step.dueAt && step.state === "retrying" ? [" · next ", when(step.dueAt)] : null,
-          step.dueAt && ["running", "later"].includes(step.state) ? [" · given up ", when(step.dueAt)] : null),
+          step.dueAt && step.state === "retrying" ? [" · the next is due ", when(step.dueAt)] : null,
+          step.dueAt && ["running", "later"].includes(step.state) ? [" · its time is up ", when(step.dueAt)] : null),
         copyButton(step.key, "Copy its key"),
         step.attempt > 0 && step.state !== "answered" && isAlive(instance) && h("button.small", { onclick: () => actions.answer(instance, step) }, "Answer…"))));
 }

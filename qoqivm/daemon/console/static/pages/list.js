@@ -2,7 +2,6 @@
 
 import { get } from "../lib/api.js";
 import { h } from "../lib/dom.js";
-import { pretty } from "../lib/json.js";
 import { STATUSES, capital, count, listLink, sum } from "../lib/words.js";
 import { startInstance } from "../parts/actions.js";
 import { badge, choice, empty, heading, instanceName, table, when } from "../parts/bits.js";
@@ -52,7 +51,9 @@ function toolbar(filters, counts) {
     clearTimeout(typing);
     typing = setTimeout(() => location.replace(listLink({ ...filters, prefix: target.value })), TYPING_MS);
   };
-  const onkeydown = ({ key }) => key === "Enter" && document.querySelector("tbody a")?.focus();
+  const onkeydown = ({ key }) => {
+    if (key === "Enter") document.querySelector("tbody a")?.focus();
+  };
   const flows = [...new Set([...Object.keys(counts), filters.flow])].filter(Boolean).sort();
   const chosen = Object.entries(counts).filter(([flow]) => !filters.flow || flow === filters.flow);
   const total = (status) => sum(chosen.map(([, byStatus]) => byStatus[status] ?? 0));
@@ -65,17 +66,16 @@ function toolbar(filters, counts) {
     choice("Status", [["", "All"], ...STATUSES.map(option)], filters.status ?? "", (status) => go({ status })));
 }
 
-function remark({ stopped, cancelled, wakeAt, result, parent }) {
+function remark({ stopped, cancelled, wakeAt, parent }) {
   if (stopped) return h("span.problem", cut(stopped.message, REMARK_CHARACTERS));
   if (cancelled !== undefined) return cut(cancelled, REMARK_CHARACTERS);
   if (wakeAt) return ["wakes ", when(wakeAt)];
-  if (result !== undefined) return h("span.mono", cut(pretty(result), REMARK_CHARACTERS));
   return parent !== undefined && ["child of ", instanceName(parent)];
 }
 
 function rows(instances) {
   const row = (it) => [it.id, instanceName(it.id), badge(it.status), it.flow, h("span.hint", remark(it)), when(it.createdAt), when(it.updatedAt)];
-  return table(["Name", "Status", "Flow", "", "Started#", "Changed#"], instances.map(row));
+  return table(["Name", "Status", "Flow", "Note", "Started#", "Changed#"], instances.map(row));
 }
 
 function nothing(filters, after) {

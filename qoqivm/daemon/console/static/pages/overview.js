@@ -61,7 +61,7 @@ function stoppedCard(stopped, total) {
   const row = ({ id, flow, stopped: why, updatedAt }) => [
     id, instanceName(id), flow, [h("span.code-name", why?.code), cut(why?.message ?? "", 160)], h("span.mono.hint", why?.at), when(updatedAt),
   ];
-  const all = h("a.aside", { href: listLink({ status: "stopped" }) }, `See all ${count(Math.max(total, stopped.length))}`);
+  const all = h("a.aside", { href: listLink({ status: "stopped" }) }, total > stopped.length ? `See all ${count(total)}` : "See in the list");
   return card("Stopped, and waiting for you", all, table(["Name", "Flow", "Why", "Where", "Since#"], stopped.map(row)));
 }
 

@@ -15,9 +15,11 @@ export const versionsPage = () => ({
   load: () => get("versions"),
   view: ({ versions }) => [
     heading("Versions"),
-    versions.length ? versions.map(versionCard) : h("div.card", empty("Nothing is deployed yet", h("p", "Each deploy makes a version."), command("qoqivm deploy FILE.qi"))),
+    versions.length ? byProgram(versions).map(versionCard) : h("div.card", empty("Nothing is deployed yet", h("p", "Each deploy makes a version."), command("qoqivm deploy FILE.qi"))),
   ],
 });
+
+const byProgram = (versions) => [...Map.groupBy(versions, (each) => each.entry).values()].flat();
 
 function fate({ newest, instances, stays }) {
   const staying = sum(stays.map((stay) => stay.count));

@@ -45,8 +45,8 @@ const code = (attributes) => h("textarea.code", { rows: 4, spellcheck: "false", 
 const truth = ({ placeholder, ...attributes }) =>
   h("select", attributes, h("option", { value: "" }, placeholder), h("option", "true"), h("option", "false"));
 
-const INT = { control: line, read: readInt, example: "0", wanted: "a whole number of at most 64 bits" };
-const FLOAT = { control: line, read: readFloat, example: "0.0", wanted: "a number, such as 2.5" };
+const INT = { control: line, read: readInt, example: "", wanted: "a whole number of at most 64 bits" };
+const FLOAT = { control: line, read: readFloat, example: "", wanted: "a number, such as 2.5" };
 const BOOL = { control: truth, read: readJson, example: "choose…", wanted: "true or false" };
 const STRING = { control: text, read: quote, example: "", keepsSpaces: true };
 const DURATION = { control: line, read: filled, example: "90s, 1h30m, 2 days", wanted: "a length of time" };

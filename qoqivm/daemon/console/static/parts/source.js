@@ -52,11 +52,12 @@ export class SourceView {
 
 function row(number, pieces, marks) {
   const current = marks.find((mark) => mark.isCurrent);
+  const indent = pieces[0]?.[1].match(/^[ \t]{0,24}/)[0];
   return h(
     "div.line",
     { "data-key": number, class: marks.length > 0 && `marked ${(current ?? marks[0]).tone}`, "aria-current": current && "step" },
     h("span.gutter", number),
     h("code", coloured(pieces, number)),
-    marks.map(({ remark }) => remark && h("div.remark", remark)),
+    marks.map(({ remark }) => remark && h("div.remark", indent, remark)),
   );
 }

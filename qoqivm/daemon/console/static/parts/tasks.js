@@ -1,17 +1,15 @@
 // An instance's tasks: where each stands in the source, its calls, and their variables.
 
-import { get } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { redraw } from "../lib/live.js";
 import { count, plural } from "../lib/words.js";
 import { card, choice, note, versionName } from "./bits.js";
 import { SourceView } from "./source.js";
-import { cut, seeAll, showWhole } from "./value.js";
+import { cut, inFull, isCut, seeAll, showWhole } from "./value.js";
 
 const WIDTH = 200; // what the API cuts a value to, unless it is asked for more
-const WIDEST = 8_000_000;
 
-const taskName = ({ id }) => (id === 0 ? "Main task" : `Task ${id}`);
+const taskName = ({ id }) => `Task ${id}`;
 const doing = (task) => (task.failed ? "failed here" : `waits for ${cut(task.waitsFor, WIDTH)}`);
 
 export class Tasks {
@@ -57,7 +55,7 @@ export class Tasks {
       const remark = h("button", { onclick: () => this.#choose({ task: task.id }) }, h("strong", who), " ", doing(task));
       return { ...call, tone: task.failed ? "stopped" : instance.status === "running" ? "running" : "waiting", remark, isOwn: task === focused };
     });
-    // A step's body is no task's, so only the failure itself knows that place.
+    // It can stop with no task at fault, as when a step breaks.
     const [, file, line] = instance.stopped?.at?.match(/^(.*):(\d+):\d+$/) ?? [];
     if (file in files && !marks.some((mark) => mark.tone === "stopped" && mark.file === file && mark.line === +line)) {
       const remark = h("span", h("strong", "Stopped here"), " ", cut(instance.stopped.message, WIDTH));
@@ -86,7 +84,7 @@ export class Tasks {
         h("h3", "Calls"),
         h("div.rows", task.calls.map(callRow)),
         h("h3", "Variables"),
-        call.variables.length ? h("dl.variables", call.variables.map((each) => variable(instance, task, call, each))) : note("None in scope here."),
+        call.variables.length ? h("dl.variables", call.variables.map((each, index) => variable(instance, task, call, each, index))) : note("None in scope here."),
       ],
     );
   }
@@ -95,15 +93,15 @@ export class Tasks {
 /** The innermost call that is in the program's own files, if any is. */
 const ownCall = (task, files) => task.calls.find((call) => call.file in files) ?? task.calls[0];
 
-function variable(instance, task, call, { name, type, value }) {
+function variable(instance, task, call, { name, type, value }, index) {
   async function show() {
-    const fresh = await get("instances/-", { id: instance.id, width: WIDEST });
+    const fresh = await inFull(instance);
     const now = fresh.tasks.find(({ id }) => id === task.id)?.calls[task.calls.indexOf(call)];
     const isSame = now?.functionIndex === call.functionIndex;
-    const whole = isSame && now.variables[call.variables.findIndex((each) => each.value === value && each.name === name)];
+    const whole = isSame && now.variables[index];
     if (whole?.name !== name) return showWhole(name, value, "The task has moved on, and this is all that was read of it.");
-    showWhole(name, whole.value, whole.value.endsWith("…") && (instance.stopped ? "This is all that was kept of it at the failure." : "Even this is cut short."));
+    showWhole(name, whole.value, isCut(whole.value) && (instance.stopped ? "This is all that was kept of it at the failure." : "Even this is cut short."));
   }
-  const isCut = value.endsWith("…") || value.length > WIDTH;
-  return h("div", h("dt", name, h("span.hint", type)), h("dd", cut(value, WIDTH), isCut && [" ", seeAll(show)]));
+  const isLong = isCut(value) || value.length > WIDTH;
+  return h("div", h("dt", name, h("span.hint", type)), h("dd", cut(value, WIDTH), isLong && [" ", seeAll(show)]));
 }

@@ -1,5 +1,6 @@
 // Values of any size: cut short on the page, and whole in a dialog, a part at a time.
 
+import { get } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { pretty } from "../lib/json.js";
 import { count } from "../lib/words.js";
@@ -9,11 +10,23 @@ import { showDialog } from "./dialog.js";
 const SHOWN_CHARACTERS = 600;
 const SHOWN_LINES = 14;
 const PART_CHARACTERS = 50_000;
+const FETCHED_CHARACTERS = 32_000_000;
 
 const boundary = (text, at) => (text.codePointAt(at - 1) > 0xffff ? at + 1 : at);
 
 export function cut(text, characters) {
   return text.length > characters ? `${text.slice(0, boundary(text, characters))}…` : text;
+}
+
+/** Whether the daemon cut this value short. */
+export const isCut = (value) => value.endsWith("…");
+
+/** The instance again, with as much of each cut value as one answer should hold. */
+export function inFull({ id, tasks, steps, undos }) {
+  const held = tasks.flatMap((task) => task.calls).flatMap((call) => [...call.variables.map((it) => it.value), ...call.stack]);
+  const values = [...held, ...steps.flatMap((step) => step.arguments), ...undos];
+  const shares = Math.max(values.filter((value) => value.includes("…")).length, 1);
+  return get("instances/-", { id, width: Math.ceil(FETCHED_CHARACTERS / shares) });
 }
 
 export function showWhole(title, text, caveat) {
