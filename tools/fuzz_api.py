@@ -20,38 +20,41 @@ CHECKS = (
     "not_a_server_error,status_code_conformance,"
     "content_type_conformance,response_schema_conformance"
 )
-INSTANCES = {"box": "Box", "box/2": "Box", "echo": "Echo", "fragile": "Fragile"}
+INSTANCES = {f"{flow}-{n}": flow for n in range(40) for flow in ("Box", "Fragile")}
+_SELDOM = "0 0 29 2 *"
 
 
 def steer(document: dict[str, Any], version: str) -> None:
-    """Mix real names in with the made-up ones, and leave out what would only wait."""
+    """Call only real names valid, so that half the requests find something. Leave out waits."""
     real = {
         "id": list(INSTANCES),
-        "flow": list(INSTANCES.values()),
+        "flow": ["Box", "Echo", "Fragile"],
         "inbox": ["items", "unread", "doubles"],
         "version": [version],
-        "cron": ["0 0 29 2 *"],
+        "cron": [_SELDOM],
     }
 
-    def mixed(name: str, schema: dict[str, Any]) -> dict[str, Any]:
-        return {"anyOf": [{"enum": real[name]}, schema]} if name in real else schema
+    def narrowed(name: str, schema: dict[str, Any]) -> dict[str, Any]:
+        return {"type": "string", "enum": real[name]} if name in real else schema
 
     del document["paths"]["/api/events"]
     for operation in (each for path in document["paths"].values() for each in path.values()):
         operation["parameters"] = [
-            each | {"schema": mixed(each["name"], each["schema"])}
+            each | {"schema": narrowed(each["name"], each["schema"])}
             for each in operation["parameters"]
             if each["name"] != "wait"
         ]
     for body in ("Start", "FirstMessage", "NewSchedule"):
         properties = document["components"]["schemas"][body]["properties"]
-        properties |= {name: mixed(name, schema) for name, schema in properties.items()}
+        properties |= {name: narrowed(name, schema) for name, schema in properties.items()}
 
 
 def fuzz(folder: Path, *options: str, store: str | None = None) -> subprocess.CompletedProcess[str]:
     with Daemon(folder, DESK, store=store) as daemon:
         client = daemon.client()
         client.start_many([{"flow": flow, "id": name} for name, flow in INSTANCES.items()])
+        for name in INSTANCES:
+            client.add_schedule(name, "Echo", cron=_SELDOM)
         document = daemon.request("GET", "/api/openapi.json").json
         steer(document, client.versions()[0]["version"])
         (folder / "openapi.json").write_text(json.dumps(document))

@@ -9,6 +9,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import wraps
 from http.client import HTTPConnection, HTTPException, HTTPSConnection
+from selectors import EVENT_READ, DefaultSelector
 from typing import Concatenate, ParamSpec, Self, TypeVar
 
 from qoqivm.client import verbs
@@ -40,6 +41,12 @@ def _blocking(
     return method
 
 
+def _hung_up(idle: HTTPConnection) -> bool:
+    with DefaultSelector() as selector:
+        selector.register(idle.sock, EVENT_READ)
+        return bool(selector.select(0))
+
+
 class _Connections:
     """Each is used by one thread at a time, and only in the process that made it."""
 
@@ -47,8 +54,7 @@ class _Connections:
         self._idle: list[tuple[int, Target, HTTPConnection]] = []
 
     def perform(self, request: Request) -> Response | Lost:
-        # The daemon may have closed a kept connection, which shows only after sending.
-        if request.repeatable and (kept := self._take(request.target)):
+        if kept := self._take(request.target):
             return self._send(kept, request)
         kind = HTTPSConnection if request.target.secure else HTTPConnection
         connection = kind(request.target.host, timeout=CONNECT_S)
@@ -63,7 +69,7 @@ class _Connections:
         with suppress(IndexError):
             while True:
                 process, to, connection = self._idle.pop()
-                if process == os.getpid() and to == target:
+                if process == os.getpid() and to == target and not _hung_up(connection):
                     return connection
                 connection.close()
         return None
@@ -78,9 +84,8 @@ class _Connections:
             connection.close()
             if not isinstance(error, OSError | HTTPException):
                 raise
-            self.close()  # the others are as likely to be dead
             return Lost.by(error, sent=True)
-        if request.repeatable and not answer.will_close:
+        if not answer.will_close:
             self._idle.append((os.getpid(), request.target, connection))
         else:
             connection.close()

@@ -40,7 +40,6 @@ class Request(NamedTuple):
     headers: dict[str, str]
     body: bytes | None
     timeout_s: float
-    repeatable: bool
 
 
 class Response(NamedTuple):
@@ -118,7 +117,7 @@ def exchange(
         else:
             where, headers = _address(target, path, query), _headers(target)
             timeout_s = round_s + _ANSWER_S
-            outcome = yield Request(target, method, where, headers, data, timeout_s, repeatable)
+            outcome = yield Request(target, method, where, headers, data, timeout_s)
             sent = isinstance(outcome, Response) or outcome.sent
             link.reached |= sent
             if isinstance(outcome, Response) and outcome.status not in _AWAY:

@@ -24,7 +24,7 @@ class Http(Struct, frozen=True, forbid_unknown_fields=True):
     hosts: list[str] = []  # names that reach the daemon besides its own: a proxy's, say
     requests: Positive = 10_000  # under way at once, those that wait included
     body_bytes: Positive = 32 * MIB  # of one request
-    buffered_bytes: Positive = 128 * MIB  # of the bodies of all requests under way
+    buffered_bytes: Positive = 64 * MIB  # of the bodies of all requests under way
 
 
 class Remote(Struct, frozen=True, forbid_unknown_fields=True):

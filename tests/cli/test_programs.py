@@ -1,6 +1,7 @@
 """The commands that need no daemon, each as a process."""
 
 import json
+import os
 import re
 import subprocess
 
@@ -151,3 +152,24 @@ def test_a_flow_takes_and_gives_values_exactly(here):
         "run", DESK, "--flow", "Echo", "--id", "e", "--fields", f'{{"sample": {EXACT[0]}}}'
     )
     assert repr(json.loads(said(printed))) == repr(json.loads(EXACT[0]))
+
+
+def test_output_that_nobody_reads_harms_nothing(here, tmp_path):
+    def unread(*arguments):
+        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+        env = environment(tmp_path / "home")
+        with subprocess.Popen([*COMMAND, *arguments], cwd=tmp_path, env=env, **pipes) as process:
+            process.stdout.close()
+            return process.wait(), process.stderr.read()
+
+    (tmp_path / "a.qi").write_text("""
+        fn main() { while true { println("more"); } }
+        pub struct Loud {}
+        impl Flow<Int> for Loud { fn run() -> Int { println("a"); speak(); return 1; } }
+        step fn speak() { println("b"); }
+    """)
+    flow = ["run", "a.qi", "--flow", "Loud", "--id", "l"]
+    assert unread("run", "a.qi") == unread(*flow) == (1, b"")
+    assert said(here(*flow)) == "1\n"
+    closed = cli(tmp_path, "send", "a", "b", "-", preexec_fn=lambda: os.closerange(0, 2))
+    assert closed.stderr == "error: the standard input: not valid JSON: there is no text\n"

@@ -117,6 +117,14 @@ def test_a_wait_follows_the_daemon_to_its_new_address(tmp_path):
         assert waiting.result()["n"] == 1
 
 
+def test_a_connection_that_the_daemon_closed_is_not_used_again(tmp_path):
+    with Daemon(tmp_path, DESK) as daemon:
+        client = daemon.client(retry=0)
+        client.start("Box", "b")
+        daemon.restart()
+        assert client.end("b")["status"] == "failed"
+
+
 def test_the_environment_outranks_the_home_and_arguments_outrank_both(desk, monkeypatch):
     with pytest.raises(errors.Unavailable, match="no daemon is running"):
         qoqivm.Client(retry=0).whoami()

@@ -12,7 +12,8 @@ from qoqivm.daemon.routes import ROUTES
 from tests.daemon.rig import DESK
 from tests.support.daemon import Daemon, until
 
-OPEN = {"POST /api/attempts", "POST /api/session", "GET /metrics", "GET /healthz"}
+OPEN = {"POST /api/attempts", "GET /metrics", "GET /healthz"}
+FOR_LINKS = {"POST /api/session"}
 FOR_APPS = {
     *("POST /api/instances", "POST /api/instances/batch", "GET /api/instances/x/result"),
     *("POST /api/instances/x/inboxes/x", "POST /api/instances/x/inboxes/x/ask"),
@@ -34,7 +35,7 @@ def turned_away(daemon, token, status):
 
 
 @pytest.mark.parametrize("token", [None, "wrong", "é"])
-def test_all_but_a_few_routes_need_a_token(desk, token):
+def test_all_but_three_routes_need_a_token(desk, token):
     assert turned_away(desk, token, 401) == EVERY - OPEN
     unknown = desk.request("GET", "/api/nothing", token=token)
     assert (unknown.status, unknown.headers["WWW-Authenticate"]) == (401, "Bearer")
@@ -42,7 +43,7 @@ def test_all_but_a_few_routes_need_a_token(desk, token):
 
 @pytest.mark.parametrize(
     ("role", "denied"),
-    [("app", EVERY - OPEN - FOR_APPS), ("operator", FOR_ADMINS), ("admin", set())],
+    [("app", EVERY - OPEN - FOR_LINKS - FOR_APPS), ("operator", FOR_ADMINS), ("admin", set())],
 )
 def test_a_role_reaches_only_its_routes(desk, name, role, denied):
     token = desk.client().add_token(name, role)["token"]

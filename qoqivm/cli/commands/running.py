@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
 import click
@@ -65,7 +66,8 @@ def run(
     from qoqivm.home import Home
 
     def echo(_: str, text: str) -> None:
-        output.write(output.paragraph(text), printed)
+        with suppress(OSError):  # An instance is not stopped for the want of a reader.
+            output.write(output.paragraph(text), printed)
 
     plain = options.read_json(fields, "--fields")
     printed = sys.stderr if options.wants_json() else sys.stdout
@@ -85,7 +87,21 @@ def _run_main(file: str, arguments: Sequence[str]) -> None:
         flows = list(program.bytecode.flows)
         advice = f"; to run a flow, add --flow {flows[0]} --id NAME" if flows else ""
         raise errors.Invalid(f"{file} has no `fn main()`{advice}")
-    status = program.run(args=arguments, write=sys.stdout.write)
+    unwritten: list[OSError] = []
+
+    def write(text: str) -> None:
+        try:
+            sys.stdout.write(text)
+            sys.stdout.flush()
+        except OSError as error:
+            unwritten.append(error)
+            raise
+
+    try:
+        status = program.run(args=arguments, write=write)
+    except errors.RunError as error:
+        # The VM would call a closed pipe a fault of its own.
+        raise unwritten[0] if unwritten else error from None
     if type(status) is int:
         # The system would take 256 for success.
         sys.exit(status if status in _STATUSES else _STATUSES[-1])
@@ -94,6 +110,8 @@ def _run_main(file: str, arguments: Sequence[str]) -> None:
 async def _run_flow(
     engine: Engine, file: str, flow: str, name: str, fields: object, resume: bool
 ) -> output.View:
+    from asyncio import CancelledError
+
     from qoqivm.cli.commands.deploying import write_warnings
 
     async with engine:
@@ -101,4 +119,8 @@ async def _run_flow(
         instance = await engine.start(flow, name, fields)
         if resume and instance["status"] == "stopped":
             await engine.resume(name)
-        return await engine.get(name, wait=None)
+        try:
+            return await engine.get(name, wait=None)
+        except CancelledError:
+            output.warn("letting the steps under way finish; run this again to go on")
+            raise
