@@ -1,5 +1,7 @@
 """Nothing grows faster than its job. Counted in bytes, queries and restores, never in seconds."""
 
+from unittest import mock
+
 import pytest
 
 from qoqivm.engine import holder
@@ -48,8 +50,8 @@ def test_waiting_for_many_takes_as_many_queries_as_waiting_for_few(memory, verb)
         flow(f"wait flow.{verb}(self.names);", fields="names: [String];")
         + flow("wait time.after(1.hours());", name="C")
     )
-    queries = []
-    memory.engine.store.driver.writer.connection.set_trace_callback(queries.append)
+    queries, store = [], memory.engine.store
+    store.driver.writer.connection.set_trace_callback(queries.append)
 
     def reads(count):
         names = [f"{count} {n}" for n in range(count)]
@@ -58,9 +60,10 @@ def test_waiting_for_many_takes_as_many_queries_as_waiting_for_few(memory, verb)
         memory.start("F", str(count), {"names": names})
         waiting = memory.begin(getattr(memory.engine, verb)(names))
         while_waiting = sum(query.lstrip().startswith("SELECT") for query in queries)
-        memory.advance("1h")
+        with mock.patch.object(store, "find", wraps=store.find) as find:
+            memory.advance("1h")
         assert (memory.status(str(count)), waiting.done()) == ("done", True)
-        return while_waiting
+        return while_waiting, find.call_count
 
     assert reads(5) == reads(1000)
 

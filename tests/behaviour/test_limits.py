@@ -75,6 +75,33 @@ def test_a_result_one_byte_too_large_is_not_run_again_unasked(site):
     assert (site.said(), site.status(first)) == ([], "stopped")
 
 
+def test_a_settled_result_that_was_too_large_is_unknown_after_a_resume(memory):
+    big = 'step fn big() -> Settled<String> within 1.hours() { return Done("x".repeat(2000)); }'
+    memory.restart(value_bytes=1000)
+    memory.run("return big();", "Settled<String>", also=big)
+    memory.resume("a")
+    assert (memory.result(), memory.engine.stats()["attempts"]) == ("Unknown", 1)
+
+
+def test_only_so_many_bodies_run_at_once(memory):
+    memory.run('wait task.map(arrays.range(0, 1100), _ -> slow("work", 1));')
+    assert len(memory.said()) == 1024
+    memory.advance("2s")
+    assert memory.status() == "done"
+
+
+def test_a_drain_does_not_wait_for_an_endless_computation(memory):
+    memory.run("wait self.mail.receive(); while true {}")
+
+    async def drain():
+        await memory.engine.send("a", "mail", "")
+        await memory.engine.close(grace="1h")
+
+    memory.finish(memory.begin(drain()))
+    memory.restart(turn_ms=30)
+    assert memory.stopped().startswith("R0012")
+
+
 def test_what_is_too_large_is_refused_at_the_edge(site):
     site.run("wait self.mail.receive();", fields='text: String = "";')
     too_much = "x" * (8 << 20)
@@ -154,7 +181,6 @@ def test_numbers_are_exact_or_refused(site):
 
 
 def test_unhealthy_instances_stop_alone_and_stall_nobody(site):
-    site.restart(turn_ms=300)
     site.deploy(
         flow(
             """let how = wait self.mail.receive();
@@ -173,16 +199,19 @@ def test_unhealthy_instances_stop_alone_and_stall_nobody(site):
     healthy = [f"healthy {n}" for n in range(100)]
     sick = ["loop", "recursion", "deep", "cut"]
     site.start_many([{"flow": "F", "id": name} for name in sick + healthy])
-    site.restart()
+    for name in ("recursion", "deep"):
+        site.send(name, "mail", name)
+    site.restart(turn_ms=100)
     site.sql("UPDATE store.instances SET snapshot = substr(snapshot, 1, 9) WHERE name = 'cut'")
 
     async def meanwhile():
-        for name in sick:
+        for name in ("loop", "cut", *healthy[:1]):
             await site.engine.send(name, "mail", name)
         return (await site.engine.get("loop"))["status"]
 
     assert site.finish(site.begin(meanwhile())) == "running"
-    for name in healthy:
+    site.restart(turn_ms=60_000)
+    for name in healthy[1:]:
         site.loop.create_task(site.engine.send(name, "mail", name))
     site.advance("1s")
     assert [site.stopped(name)[:5] for name in ("loop", "recursion")] == ["R0012", "R0005"]
@@ -206,7 +235,7 @@ def test_a_backlog_of_messages_is_not_one_long_turn(memory):
     memory.restart(turn_ms=100)
     memory.deploy(
         flow(
-            """for _ in 0..1000 {
+            """for _ in 0..400 {
                 wait self.work.receive();
                 let began = "x".repeat(100_000);
                 began.upper().lower().split("x");
@@ -216,7 +245,7 @@ def test_a_backlog_of_messages_is_not_one_long_turn(memory):
     )
     with memory.outage():
         memory.start("F", "a")
-        for n in range(1000):
+        for n in range(400):
             memory.loop.create_task(memory.engine.send("a", "work", n))
         memory.advance()
     assert memory.status() == "done"

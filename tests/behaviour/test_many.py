@@ -107,16 +107,29 @@ def test_who_outlives_a_parent(site, ending, child):
     assert (site.status("free"), "parent" in site.get("free")) == ("waiting", False)
 
 
+def test_ending_a_parent_by_hand_leaves_its_children_alone(memory):
+    memory.run('wait flow.start("c", C {});', also=CHILD)
+    memory.end("a")
+    assert memory.status("c") == "waiting"
+
+
 def test_a_name_that_another_flow_has_is_a_failure(site):
     site.run(
-        """flow.start("c", C {});
-        return result.attempt(() -> flow.start("a", C {}).name()).mapErr(f -> f.message).reason();
-        """,
+        """let taken = wait self.mail.receive();
+        flow.start("${flow.name()}/c", C {});
+        return result.attempt(() -> flow.start(taken, C {})).reason()?.message;""",
         "String?",
         also=CHILD,
     )
-    assert site.result() == "the name 'a' is taken by an instance of F"
-    assert site.status("c") == "waiting"
+    site.start("F", "b", send={"inbox": "mail", "message": "a"})
+    site.send("a", "mail", "a")
+    assert site.result("a") == site.result("b") == "the name 'a' is taken by an instance of F"
+    assert site.counts()["C"] == {"waiting": 2}
+
+
+def test_an_instance_cannot_give_its_own_name_away_in_its_first_turn(memory):
+    memory.run("flow.start(flow.name(), C {});", also=CHILD)
+    assert memory.stopped() == "R0007: the name 'a' is taken by an instance of F"
 
 
 def test_a_stopped_child_keeps_its_parent_waiting_and_is_named(site):

@@ -47,4 +47,5 @@ def test_an_instance_that_keeps_killing_its_daemon_is_stopped_alone(store_locati
         daemon = subprocess.run(command, capture_output=True, text=True, timeout=90)
         if daemon.returncode != -signal.SIGKILL:
             break
+    assert life >= 6
     assert daemon.stdout.splitlines() == ["before done", "killer R0011", "after done"], daemon

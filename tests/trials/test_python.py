@@ -113,6 +113,11 @@ def test_a_replacement_is_run_as_a_handler_is():
     assert seen == [("4242", 1200, seen[0][2])] * 3
 
 
+def test_an_exception_in_a_settled_step_makes_it_unknown():
+    trial = Trial(SHOP, "Wire").replace("wire", lambda: 1 // 0).go()
+    assert (trial.result(), trial.calls("wire")) == ("Unknown", 1)
+
+
 def test_a_wrong_answer_stops_it_until_it_is_mended_and_resumed():
     trial = order(lambda card, cents: Ok(5)).go()
     assert "expected String, got 5" in trial.stopped()
