@@ -6,10 +6,12 @@ Works at any depth, without recursion. A value met again inside itself is writte
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain
 from typing import TYPE_CHECKING
 
+from qoqivm.vm.dates import format_date
+from qoqivm.vm.durations import format_duration
 from qoqivm.vm.failure import too_long
 from qoqivm.vm.values import Closure, Map, Set, Struct, Value, Variant
 
@@ -24,6 +26,24 @@ _ESCAPES |= {0: "\\0", 9: "\\t", 10: "\\n", 13: "\\r", ord('"'): '\\"', ord("\\"
 # The names of a holder's parts: its fields, none, or _KEYS when every other part is a key.
 _Names = Sequence[str] | None
 _KEYS: list[str] = []
+
+
+def _date(moment: int, zone: str) -> str:
+    try:
+        return format_date(moment, zone)
+    except ValueError:
+        return f"<Date {moment}>"
+
+
+# With no machine to run the library's own `show`, these would be told by their insides.
+_FOR_PEOPLE: dict[str, Callable[..., str]] = {
+    "std.time.Duration": format_duration,
+    "std.time.Date": _date,
+    "std.flow.Inbox": lambda *_: "<Inbox>",
+    "std.flow.Instance": lambda name: f"<Instance {quote(name)}>",
+    "std.task.Task": lambda id, outcome, _: f"<Task {id}{', ended' if outcome else ''}>",
+    "std.task.Channel": lambda *_: "<Channel>",
+}
 
 
 def show_float(number: float) -> str:
@@ -105,6 +125,8 @@ def _whole(value: Value, machine: Machine | None, limit: int | None) -> str | No
             return text
         if machine and name in machine.image.opaque:
             return f"<{name.rpartition('.')[2]}>"
+        if not machine and name in _FOR_PEOPLE:
+            return _FOR_PEOPLE[name](*value.fields)
         return None if value.fields else value.shape.variant or "{}"
     if kind is Closure:
         return f"<fn {value.function.name}>"
