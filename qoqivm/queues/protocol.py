@@ -28,6 +28,7 @@ from qoqivm.vm.limits import JSON_DEPTH
 
 _TOLERANCE_S = 300  # of a signature's time, either way
 _SHORTEST_KEY_BYTES = 16
+_WRONG_ADDRESS = {301, 302, 307, 308, 404, 405}
 _RETRY_AFTER_MS = 1_000
 _REASON_CHARACTERS = 1_000  # of why a step is down, which is logged
 
@@ -119,7 +120,8 @@ def outcome_of(request: Request, status: int, body: bytes) -> Outcome:
             return NotSent(str(why)[:_REASON_CHARACTERS], only_this_step=True)
         case _, {"error": "handler", "message": str(message)}:
             return Unanswered(message, str(reply.get("details", "")))
-    return Unanswered(f"the application answered with status {status}")
+    hint = ": is the queue's url exactly right?" if status in _WRONG_ADDRESS else ""
+    return Unanswered(f"the application answered with status {status}{hint}")
 
 
 def _answer_of(request: Request, reply: object) -> Outcome:

@@ -213,8 +213,15 @@ async def test_pause_resume_replace_and_remove():
     await asyncio.sleep(2 * HOUR_S)
     [view] = await engine.schedules()
     assert view == {
-        "id": "s", "flow": "Report", "cron": "@hourly", "zone": "UTC", "fields": {"minutes": 1},
-        "overlap": False, "catchUp": False, "paused": True, "nextAt": None,
+        "id": "s",
+        "flow": "Report",
+        "cron": "@hourly",
+        "zone": "UTC",
+        "fields": {"minutes": 1},
+        "overlap": False,
+        "catchUp": False,
+        "paused": True,
+        "nextAt": None,
         "last": "s:2025-01-01T01:00:00Z",
     }
     await engine.resume_schedule("s")
