@@ -92,7 +92,7 @@ def cancel(
     if name is None:
         _each(client, filters, "Cancelled", lambda each: client.cancel(each, reason, now=now))
     else:
-        _told("Cancelled", client.cancel(name, reason, now=now))
+        _told("Asked to cancel", client.cancel(name, reason, now=now))
 
 
 @click.command(epilog=examples("resume order:1", "resume --status stopped"))
