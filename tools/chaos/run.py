@@ -115,7 +115,7 @@ def _daemon_troubles(site: Site) -> list[str]:
             with suppress(ValueError):
                 entry = json.loads(line)
                 if entry["level"].lower() == "error":
-                    del entry["time"]
+                    del entry["at"], entry["pid"]
                     troubles[f"a daemon logged {entry}"] += 1
     return [f"{trouble} ({count} times)" for trouble, count in troubles.items()]
 
