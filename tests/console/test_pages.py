@@ -237,9 +237,9 @@ def test_a_huge_value_is_cut_short_and_can_be_seen_whole(page, client):
 
 
 def test_a_long_file_is_drawn_only_around_its_tasks(page, client):
-    run = "fn run() -> Int { wait time.after(9.days()); return 1; }"
-    flow = "pub struct Far {} impl Flow<Int> for Far { " + run + " }"
-    client.deploy_sources("far.qi", {"far.qi": "// padding\n" * 20_000 + flow})
+    flow = "pub struct Far {} impl Flow<Int> for Far { fn run() -> Int { return long.nap(); } }"
+    long = "// padding\n" * 20_000 + "pub fn nap() -> Int { wait time.after(9.days()); return 1; }"
+    client.deploy_sources("far.qi", {"far.qi": f"import long;\n{flow}", "long.qi": long})
     client.start("Far", "far")
     show(page, "far")
     expect(page.locator(".source [aria-current] .gutter")).to_have_text("20001")
@@ -247,6 +247,8 @@ def test_a_long_file_is_drawn_only_around_its_tasks(page, client):
     assert page.locator(".line").count() < 1_000
     press(page, "Show lines 201 to 400")
     expect(page.locator('.line[data-key="400"]')).to_be_attached()
+    press(page, "far.qi")
+    expect(page.locator(".line").first).to_contain_text("import long;")
 
 
 def test_the_list_is_searched_filtered_and_paged_by_keyboard(page, client):
@@ -329,7 +331,8 @@ def test_a_page_on_another_port_cannot_use_the_session(page, daemon, client, tmp
 
 
 def test_from_an_empty_daemon_through_a_stop_and_an_outage_to_signing_out(tab, tmp_path):
-    with Daemon(tmp_path) as daemon, daemon.client() as client:
+    (tmp_path / "steps.py").write_text("import qoqivm\nbank = qoqivm.Queue('bank', concurrency=16)")
+    with Daemon(tmp_path, "--steps", "steps") as daemon, daemon.client() as client:
         main = tab.locator("main")
         tab.goto(daemon.url)
         expect(main).to_contain_text("qoqivm ui")
@@ -342,6 +345,7 @@ def test_from_an_empty_daemon_through_a_stop_and_an_outage_to_signing_out(tab, t
         client.start("Loan", "loan", {"borrower": "b", "cents": 1})
         client.start("Split", "split", {"cents": 12, "parts": 0}, wait=30)
         expect(region(tab, "Activity")).to_contain_text("2 started")
+        expect(region(tab, "Queues").locator("td")).to_contain_text(["bank", "up", "16 at once"])
         expect(region(tab, "Daemons")).to_contain_text(f"pid {daemon.process.pid}")
         region(tab, "Stopped, and waiting for you").get_by_role("link", name="split").click()
         expect(region(tab, "Stopped")).to_contain_text("R0004")

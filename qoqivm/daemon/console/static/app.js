@@ -32,11 +32,16 @@ function address() {
 
 function pageAt({ section, name, query }) {
   switch (section) {
-    case "": return overviewPage();
-    case "instances": return name ? instancePage(name) : listPage(query);
-    case "versions": return name ? versionPage(name, query) : versionsPage();
-    case "schedules": return schedulesPage();
-    default: return nowhere();
+    case "":
+      return overviewPage();
+    case "instances":
+      return name ? instancePage(name) : listPage(query);
+    case "versions":
+      return name ? versionPage(name, query) : versionsPage();
+    case "schedules":
+      return schedulesPage();
+    default:
+      return nowhere();
   }
 }
 
@@ -52,9 +57,19 @@ function content(page, data, refusal, linkProblem) {
   if (refusal?.status === 401) return signInHelp(linkProblem);
   if (refusal && !refusal.isAway) {
     const heading = refusal.status === 404 ? "Not found" : "This cannot be shown";
-    return empty(heading, h("p", capital(refusal.message)), h("a", { href: "#/instances" }, "See all instances"));
+    return empty(
+      heading,
+      h("p", capital(refusal.message)),
+      h("a", { href: "#/instances" }, "See all instances"),
+    );
   }
-  return data ? page.view(data) : empty("Waiting for the daemon", h("p", "If it is not running, start it:"), command("qoqivm serve"));
+  return data
+    ? page.view(data)
+    : empty(
+        "Waiting for the daemon",
+        h("p", "If it is not running, start it:"),
+        command("qoqivm serve"),
+      );
 }
 
 /** Gives the reason if the link does not work. A session that is there already goes on. */
@@ -76,7 +91,13 @@ async function navigate() {
   follow(page, (data, refusal) => {
     const isAway = refusal?.isAway ?? false;
     drawBar(here.section, refusal?.status === 401 ? "out" : isAway ? "away" : "live");
-    patch(notice, isAway && [h("strong", capital(refusal.message), ". "), "What you see may be out of date. Trying again…"]);
+    patch(
+      notice,
+      isAway && [
+        h("strong", capital(refusal.message), ". "),
+        "What you see may be out of date. Trying again…",
+      ],
+    );
     main.classList.toggle("stale", isAway);
     // Keyed by the page, so that a list whose filters change keeps the caret in its search box.
     const key = `${here.section}/${here.name}`;
@@ -94,5 +115,11 @@ if (isExact) {
   addEventListener("hashchange", navigate);
   navigate();
 } else {
-  patch(main, empty("This browser is too old", h("p", "It would round 64-bit numbers. Please use a newer one.")));
+  patch(
+    main,
+    empty(
+      "This browser is too old",
+      h("p", "It would round 64-bit numbers. Please use a newer one."),
+    ),
+  );
 }

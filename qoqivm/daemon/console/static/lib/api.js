@@ -22,14 +22,26 @@ const noAnswer = () => new Refusal(0, "the daemon does not answer");
 // A browser drops "." and ".." from a path, so names go in the query, with "-" in their place.
 function request(method, path, query, { headers: more, ...options }) {
   const given = new URLSearchParams(Object.entries(query).filter(([, value]) => value));
-  const headers = { "Qoqivm-Session": localStorage.getItem(KEY) ?? "", "Content-Type": "application/json", ...more };
-  return fetch(`api/${path}${given.size ? `?${given}` : ""}`, { method, headers, cache: "no-store", ...options });
+  const headers = {
+    "Qoqivm-Session": localStorage.getItem(KEY) ?? "",
+    "Content-Type": "application/json",
+    ...more,
+  };
+  return fetch(`api/${path}${given.size ? `?${given}` : ""}`, {
+    method,
+    headers,
+    cache: "no-store",
+    ...options,
+  });
 }
 
 async function call(method, path, query = {}, options = {}) {
   let response, text;
   try {
-    response = await request(method, path, query, { ...options, signal: AbortSignal.timeout(PATIENCE_MS) });
+    response = await request(method, path, query, {
+      ...options,
+      signal: AbortSignal.timeout(PATIENCE_MS),
+    });
     text = await response.text();
   } catch {
     throw noAnswer();

@@ -7,7 +7,8 @@ const EVENTS = ["onclick", "oninput", "onchange", "onkeydown", "onsubmit"];
 // Control characters, and those that hide or reorder the text around them.
 const UNSEEN = /[\0-\x08\x0b-\x1f\x7f-\x9f\u200b\u2028-\u202e\u2060\u2066-\u2069\ufeff]/g;
 
-export const visible = (text) => text.replace(UNSEEN, (c) => `\\u{${c.codePointAt(0).toString(16)}}`);
+export const visible = (text) =>
+  text.replace(UNSEEN, (c) => `\\u{${c.codePointAt(0).toString(16)}}`);
 
 /** h("a.button.primary", { href }, "text", nodes). What is null or false is left out. */
 export function h(selector, ...parts) {
@@ -59,7 +60,8 @@ function patched(old, fresh) {
     if (old.data !== fresh.data) old.data = fresh.data;
     return old;
   }
-  for (const name of old.getAttributeNames()) if (!fresh.hasAttribute(name)) old.removeAttribute(name);
+  for (const name of old.getAttributeNames())
+    if (!fresh.hasAttribute(name)) old.removeAttribute(name);
   for (const { name, value } of fresh.attributes) {
     if (old.getAttribute(name) !== value) old.setAttribute(name, value);
   }

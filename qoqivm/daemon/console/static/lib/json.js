@@ -10,6 +10,9 @@ export const parse = (text) =>
     typeof value === "number" && String(value) !== source ? JSON.rawJSON(source) : value,
   );
 
+/** For a number that is only compared or drawn, such as a time. */
+export const roughly = (number) => Number(number.rawJSON ?? number);
+
 export const quote = (text) => JSON.stringify(text);
 
 /** On one line if it is short, or else indented. */

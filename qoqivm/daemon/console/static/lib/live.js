@@ -73,11 +73,13 @@ class Following {
       this.#data = await this.#page.load();
       this.#refusal = undefined;
       this.#listen();
+      this.draw();
     } catch (error) {
-      if (!(error instanceof Refusal)) throw error;
+      // A fault of the console's own must not leave an old page standing as if it were live.
+      if (!(error instanceof Refusal)) reportError(error);
       this.#refusal = error;
+      this.draw();
     }
-    this.draw();
   }
 
   async #listen() {

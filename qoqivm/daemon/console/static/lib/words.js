@@ -1,5 +1,7 @@
 // Numbers, times and addresses as the console spells them.
 
+import { roughly } from "./json.js";
+
 export const STATUSES = ["stopped", "running", "waiting", "done", "failed"];
 
 export const isAlive = (instance) => !["done", "failed"].includes(instance.status);
@@ -12,7 +14,13 @@ export const sum = (numbers) => numbers.reduce((total, n) => total + n, 0);
 
 export const capital = (text) => text.charAt(0).toUpperCase() + text.slice(1);
 
-const UNITS = [["y", 31_557_600_000], ["d", 86_400_000], ["h", 3_600_000], ["min", 60_000], ["s", 1_000]];
+const UNITS = [
+  ["y", 31_557_600_000],
+  ["d", 86_400_000],
+  ["h", 3_600_000],
+  ["min", 60_000],
+  ["s", 1_000],
+];
 
 export function length(ms) {
   const [unit, size] = UNITS.find(([, size]) => ms >= size) ?? ["ms", 1];
@@ -20,7 +28,7 @@ export function length(ms) {
 }
 
 // A timer may end further off than a Date reaches, or than a number is exact.
-const dateOf = (ms) => new Date(Number(ms.rawJSON ?? ms));
+const dateOf = (ms) => new Date(roughly(ms));
 
 export function relative(ms) {
   const ahead = dateOf(ms) - Date.now();

@@ -21,13 +21,20 @@ export function listPage(query) {
   return {
     title: "Instances",
     async load() {
-      const [page, { counts }] = await Promise.all([get("instances", { ...filters, after, limit: PAGE }), get("counts")]);
+      const [page, { counts }] = await Promise.all([
+        get("instances", { ...filters, after, limit: PAGE }),
+        get("counts"),
+      ]);
       return { ...page, counts };
     },
     view: ({ instances, next, counts }) => [
       heading("Instances"),
       toolbar(filters, counts),
-      h("div.card", { "data-key": "list" }, instances.length ? rows(instances) : nothing(filters, after)),
+      h(
+        "div.card",
+        { "data-key": "list" },
+        instances.length ? rows(instances) : nothing(filters, after),
+      ),
       pager(filters, after, next),
     ],
     drawn() {
@@ -46,10 +53,18 @@ let typing;
 addEventListener("hashchange", () => clearTimeout(typing));
 
 function toolbar(filters, counts) {
-  const go = (change) => (location.hash = listLink({ ...filters, prefix: document.querySelector(".toolbar input").value, ...change }));
+  const go = (change) =>
+    (location.hash = listLink({
+      ...filters,
+      prefix: document.querySelector(".toolbar input").value,
+      ...change,
+    }));
   const oninput = ({ target }) => {
     clearTimeout(typing);
-    typing = setTimeout(() => location.replace(listLink({ ...filters, prefix: target.value })), TYPING_MS);
+    typing = setTimeout(
+      () => location.replace(listLink({ ...filters, prefix: target.value })),
+      TYPING_MS,
+    );
   };
   const onkeydown = ({ key }) => {
     if (key === "Enter") document.querySelector("tbody a")?.focus();
@@ -58,12 +73,31 @@ function toolbar(filters, counts) {
   const chosen = Object.entries(counts).filter(([flow]) => !filters.flow || flow === filters.flow);
   const total = (status) => sum(chosen.map(([, byStatus]) => byStatus[status] ?? 0));
   // The counts know nothing of names, so they are not shown beside a search.
-  const option = (status) => [status, [capital(status), !filters.prefix && h("span.hint", count(total(status)))]];
-  return h("div.toolbar", { "data-key": "toolbar" },
-    h("input", { type: "search", "aria-label": "Search by name", placeholder: "Name begins with…", spellcheck: "false", oninput, onkeydown }),
-    h("select", { "aria-label": "Flow", onchange: ({ target }) => go({ flow: target.value }) },
-      h("option", { value: "" }, "All flows"), flows.map((flow) => h("option", { "data-key": flow }, flow))),
-    choice("Status", [["", "All"], ...STATUSES.map(option)], filters.status ?? "", (status) => go({ status })));
+  const option = (status) => [
+    status,
+    [capital(status), !filters.prefix && h("span.hint", count(total(status)))],
+  ];
+  return h(
+    "div.toolbar",
+    { "data-key": "toolbar" },
+    h("input", {
+      type: "search",
+      "aria-label": "Search by name",
+      placeholder: "Name begins with…",
+      spellcheck: "false",
+      oninput,
+      onkeydown,
+    }),
+    h(
+      "select",
+      { "aria-label": "Flow", onchange: ({ target }) => go({ flow: target.value }) },
+      h("option", { value: "" }, "All flows"),
+      flows.map((flow) => h("option", { "data-key": flow }, flow)),
+    ),
+    choice("Status", [["", "All"], ...STATUSES.map(option)], filters.status ?? "", (status) =>
+      go({ status }),
+    ),
+  );
 }
 
 function remark({ stopped, cancelled, wakeAt, parent }) {
@@ -74,23 +108,39 @@ function remark({ stopped, cancelled, wakeAt, parent }) {
 }
 
 function rows(instances) {
-  const row = (it) => [it.id, instanceName(it.id), badge(it.status), it.flow, h("span.hint", remark(it)), when(it.createdAt), when(it.updatedAt)];
+  const row = (it) => [
+    it.id,
+    instanceName(it.id),
+    badge(it.status),
+    it.flow,
+    h("span.hint", remark(it)),
+    when(it.createdAt),
+    when(it.updatedAt),
+  ];
   return table(["Name", "Status", "Flow", "Note", "Started#", "Changed#"], instances.map(row));
 }
 
 function nothing(filters, after) {
   if (after || Object.values(filters).some(Boolean)) {
-    const how = filters.prefix && h("p", "A search matches the beginning of a name, and capitals count.");
+    const how =
+      filters.prefix && h("p", "A search matches the beginning of a name, and capitals count.");
     return empty("No instance matches", how, h("a", { href: listLink({}) }, "Clear the filters"));
   }
-  return empty("No instances yet", h("p", "Each run of a flow will show here."), h("button.primary", { onclick: () => startInstance() }, "Start the first"));
+  return empty(
+    "No instances yet",
+    h("p", "Each run of a flow will show here."),
+    h("button.primary", { onclick: () => startInstance() }, "Start the first"),
+  );
 }
 
 function pager(filters, after, next) {
   const [here, older] = [listLink({ ...filters, after }), listLink({ ...filters, after: next })];
   const link = (text, href, onclick) => h("a.button", { href, onclick, "data-key": text }, text);
-  return h("nav.pager", { "aria-label": "Paging" },
+  return h(
+    "nav.pager",
+    { "aria-label": "Paging" },
     after && link("Newest", listLink(filters)),
     after && cameFrom.has(here) && link("Newer", cameFrom.get(here)),
-    next && link("Older", older, () => void (cameFrom.set(older, here), scrollTo(0, 0))));
+    next && link("Older", older, () => void (cameFrom.set(older, here), scrollTo(0, 0))),
+  );
 }

@@ -2,10 +2,22 @@
 
 import { get } from "../lib/api.js";
 import { h } from "../lib/dom.js";
+import { roughly } from "../lib/json.js";
 import { refresh } from "../lib/live.js";
 import { STATUSES, capital, count, listLink, sum } from "../lib/words.js";
 import { startInstance } from "../parts/actions.js";
-import { badge, card, choice, command, empty, heading, instanceName, note, table, when } from "../parts/bits.js";
+import {
+  badge,
+  card,
+  choice,
+  command,
+  empty,
+  heading,
+  instanceName,
+  note,
+  table,
+  when,
+} from "../parts/bits.js";
 import { chart } from "../parts/chart.js";
 import { cut } from "../parts/value.js";
 
@@ -39,8 +51,18 @@ async function load() {
 function view({ byFlow, startable, stopped, activity, span, health }) {
   const total = (status) => sum([...byFlow.values()].map((counts) => counts[status] ?? 0));
   const tile = (status) =>
-    h("a.tile", { href: listLink({ status }), class: `${status} ${total(status) ? "some" : "none"}` }, h("span", capital(status)), h("strong", count(total(status))));
-  const spans = choice("Span", SPANS.map((each) => [each, each.name]), span, (each) => refresh((chosenSpan = each)));
+    h(
+      "a.tile",
+      { href: listLink({ status }), class: `${status} ${total(status) ? "some" : "none"}` },
+      h("span", capital(status)),
+      h("strong", count(total(status))),
+    );
+  const spans = choice(
+    "Span",
+    SPANS.map((each) => [each, each.name]),
+    span,
+    (each) => refresh((chosenSpan = each)),
+  );
   const nothingYet = empty(
     "Nothing is deployed yet",
     h("p", "Deploy a program, and its flows can be started from here."),
@@ -48,41 +70,81 @@ function view({ byFlow, startable, stopped, activity, span, health }) {
   );
   return [
     heading("Overview"),
-    byFlow.size === 0 ? h("div.card", nothingYet) : [
-      h("div.tiles", { "data-key": "tiles" }, STATUSES.map(tile)),
-      stopped.length > 0 && stoppedCard(stopped, total("stopped")),
-      h("div.halves", { "data-key": "flows" }, card("Activity", h("span.aside", spans), chart(activity, span.ms)), flowsCard(byFlow, startable)),
-    ],
+    byFlow.size === 0
+      ? h("div.card", nothingYet)
+      : [
+          h("div.tiles", { "data-key": "tiles" }, STATUSES.map(tile)),
+          stopped.length > 0 && stoppedCard(stopped, total("stopped")),
+          h(
+            "div.halves",
+            { "data-key": "flows" },
+            card("Activity", h("span.aside", spans), chart(activity, span.ms)),
+            flowsCard(byFlow, startable),
+          ),
+        ],
     h("div.halves", { "data-key": "health" }, queuesCard(health), daemonsCard(health)),
   ];
 }
 
 function stoppedCard(stopped, total) {
   const row = ({ id, flow, stopped: why, updatedAt }) => [
-    id, instanceName(id), flow, [h("span.code-name", why?.code), cut(why?.message ?? "", 160)], h("span.mono.hint", why?.at), when(updatedAt),
+    id,
+    instanceName(id),
+    flow,
+    [h("span.code-name", why?.code), cut(why?.message ?? "", 160)],
+    h("span.mono.hint", why?.at),
+    when(updatedAt),
   ];
-  const all = h("a.aside", { href: listLink({ status: "stopped" }) }, total > stopped.length ? `See all ${count(total)}` : "See in the list");
-  return card("Stopped, and waiting for you", all, table(["Name", "Flow", "Why", "Where", "Since#"], stopped.map(row)));
+  const all = h(
+    "a.aside",
+    { href: listLink({ status: "stopped" }) },
+    total > stopped.length ? `See all ${count(total)}` : "See in the list",
+  );
+  return card(
+    "Stopped, and waiting for you",
+    all,
+    table(["Name", "Flow", "Why", "Where", "Since#"], stopped.map(row)),
+  );
 }
 
 function flowsCard(byFlow, startable) {
-  const cell = (flow, status, n) => (n ? h("a.figure", { href: listLink({ flow, status }), class: status }, count(n)) : h("span.hint", "–"));
+  const cell = (flow, status, n) =>
+    n
+      ? h("a.figure", { href: listLink({ flow, status }), class: status }, count(n))
+      : h("span.hint", "–");
   const row = ([flow, counts]) => [
     flow,
     h("a.name", { href: listLink({ flow }) }, flow),
     ...STATUSES.map((status) => cell(flow, status, counts[status])),
-    startable.has(flow) && h("button.small", { "aria-label": `Start ${flow}`, onclick: () => startInstance(flow) }, "Start"),
+    startable.has(flow) &&
+      h(
+        "button.small",
+        { "aria-label": `Start ${flow}`, onclick: () => startInstance(flow) },
+        "Start",
+      ),
   ];
-  const stoppedFirst = [...byFlow].sort(([a, x], [b, y]) => (y.stopped ?? 0) - (x.stopped ?? 0) || a.localeCompare(b));
-  return card("Flows", null, table(["Flow", ...STATUSES.map((status) => `${capital(status)}#`), "#"], stoppedFirst.map(row)));
+  const stoppedFirst = [...byFlow].sort(
+    ([a, x], [b, y]) => (y.stopped ?? 0) - (x.stopped ?? 0) || a.localeCompare(b),
+  );
+  return card(
+    "Flows",
+    null,
+    table(["Flow", ...STATUSES.map((status) => `${capital(status)}#`), "#"], stoppedFirst.map(row)),
+  );
 }
 
 function queuesCard({ daemons }) {
-  const reports = Map.groupBy(daemons.flatMap((daemon) => Object.entries(daemon.queues ?? {})), ([name]) => name);
+  const reports = Map.groupBy(
+    daemons.flatMap((daemon) => Object.entries(daemon.queues ?? {})),
+    ([name]) => name,
+  );
   const row = ([name, entries]) => {
     const each = entries.map(([, report]) => report);
     const [{ concurrency, perSecond }, down] = [each[0], each.find((report) => report.down)?.down];
-    const limits = [concurrency && `${count(concurrency)} at once`, perSecond && `${count(+(perSecond.rawJSON ?? perSecond))}/s`];
+    const limits = [
+      concurrency && `${count(concurrency)} at once`,
+      perSecond && `${count(roughly(perSecond))}/s`,
+    ];
     return [
       name,
       h("span.name", name),
@@ -92,16 +154,35 @@ function queuesCard({ daemons }) {
       count(sum(each.map((report) => report.heldBack))),
     ];
   };
-  const none = note("No queues. To have your application carry out steps, add ", h("code", "[queues.NAME]"), " to ", h("code", "qoqivm.toml"), ".");
-  return card("Queues", null, reports.size ? table(["Queue", "State", "Limits", "Running#", "Held back#"], [...reports].map(row)) : none);
+  const none = note(
+    "No queues. To have your application carry out steps, add ",
+    h("code", "[queues.NAME]"),
+    " to ",
+    h("code", "qoqivm.toml"),
+    ".",
+  );
+  return card(
+    "Queues",
+    null,
+    reports.size
+      ? table(["Queue", "State", "Limits", "Running#", "Held back#"], [...reports].map(row))
+      : none,
+  );
 }
 
 function daemonsCard({ daemons, store }) {
   const row = ({ id, host, pid, release, since, held, writes }) => [
     id,
     pid ? [h("span.name", host), h("span.hint", ` pid ${pid}`)] : h("span.hint", "starting"),
-    release, when(since), count(held ?? 0), count(writes ?? 0),
+    release,
+    when(since),
+    count(held ?? 0),
+    count(writes ?? 0),
   ];
   const kind = h("span.aside", store === "postgres" ? "on Postgres" : "on SQLite");
-  return card("Daemons", kind, table(["Daemon", "Release", "Started", "In memory#", "Writes#"], daemons.map(row)));
+  return card(
+    "Daemons",
+    kind,
+    table(["Daemon", "Release", "Started", "In memory#", "Writes#"], daemons.map(row)),
+  );
 }

@@ -1,47 +1,20 @@
-// What a person can do. Each action says first what it will do, and is safe to try again: a start
-// has its name, and a message its key, from the moment the dialog opens.
+// What a person can do to instances. Each action says first what it will do, and is safe to try
+// again: a start has its name, and a message its key, from the moment the dialog opens.
 
-import { get, post, remove } from "../lib/api.js";
-import { fill, h } from "../lib/dom.js";
+import { post } from "../lib/api.js";
+import { h } from "../lib/dom.js";
 import { body, pretty, quote } from "../lib/json.js";
 import { typesOf } from "../lib/versions.js";
 import { count, instanceLink, isAlive, plural } from "../lib/words.js";
-import { command, empty, reporting } from "./bits.js";
-import { confirm, showDialog } from "./dialog.js";
+import { reporting } from "./bits.js";
+import { confirm } from "./dialog.js";
 import { labelled, valueForm } from "./form.js";
+import { box, check, given, named, pick, pickFlow } from "./inputs.js";
 
 const LISTED = 5;
 
-const unique = () => [...crypto.getRandomValues(new Uint32Array(2))].map((n) => n.toString(36)).join("");
-const box = (attributes = {}) => h("input", { autocomplete: "off", spellcheck: "false", ...attributes });
-const given = (input) => (input.value ? quote(input.value) : undefined);
-const named = (text) => h("strong.name", text);
-
-function check(text) {
-  const input = h("input", { type: "checkbox" });
-  return { node: h("label.check", input, text), read: () => String(input.checked) };
-}
-
-/** A choice among [name, schema] pairs, over the form for the one chosen. */
-function pick(label, valueName, schemas, first) {
-  const slot = h("div");
-  let form;
-  const onchange = () => {
-    form = valueForm(valueName, schemas[select.selectedIndex][1]);
-    fill(slot, form.node);
-  };
-  const options = schemas.map(([name]) => h("option", { selected: name === first }, name));
-  const select = h("select", { "aria-label": label, onchange }, options);
-  onchange();
-  return { select, chooser: labelled(label, "", select), slot, read: () => form.read() };
-}
-
-/** Gives nothing, and says why, if no flow is deployed. */
-async function pickFlow(first) {
-  const { flows } = await get("flows");
-  if (flows.length) return pick("Flow", "Fields", flows.map((flow) => [flow.name, flow.fields]), first);
-  showDialog("No flow to start", empty("Deploy a program first", command("qoqivm deploy FILE.qi")));
-}
+const unique = () =>
+  [...crypto.getRandomValues(new Uint32Array(2))].map((n) => n.toString(36)).join("");
 
 export const startInstance = reporting(async (first) => {
   const flow = await pickFlow(first);
@@ -54,7 +27,11 @@ export const startInstance = reporting(async (first) => {
     verb: "Start",
     async act() {
       const id = name.value || name.placeholder;
-      const started = await post("instances", {}, body({ flow: quote(flow.select.value), id: quote(id), fields: flow.read() }));
+      const started = await post(
+        "instances",
+        {},
+        body({ flow: quote(flow.select.value), id: quote(id), fields: flow.read() }),
+      );
       location.hash = instanceLink(id);
       return started.created ? `Started ${id}` : `${id} was there already, so nothing was started`;
     },
@@ -63,11 +40,20 @@ export const startInstance = reporting(async (first) => {
 
 export const send = reporting(async ({ id, flow, version }, first) => {
   const { inboxes } = (await typesOf(version)).flows.find((each) => each.name === flow);
-  const inbox = pick("Inbox", "Message", Object.entries(inboxes).map(([name, it]) => [name, it.message]), first);
+  const inbox = pick(
+    "Inbox",
+    "Message",
+    Object.entries(inboxes).map(([name, it]) => [name, it.message]),
+    first,
+  );
   const key = box({ placeholder: `console-${unique()}` });
   confirm({
     title: "Send a message",
-    says: ["This puts a message in an inbox of ", named(id), ", where it is kept until the flow reads it. It cannot be taken back. A key that was used before sends nothing."],
+    says: [
+      "This puts a message in an inbox of ",
+      named(id),
+      ", where it is kept until the flow reads it. It cannot be taken back. A key that was used before sends nothing.",
+    ],
     form: [h("div.pair", inbox.chooser, labelled("Key", "optional", key)), inbox.slot],
     verb: "Send",
     async act() {
@@ -75,7 +61,9 @@ export const send = reporting(async ({ id, flow, version }, first) => {
       const letter = body({ message: inbox.read(), key: quote(key.value || key.placeholder) });
       if (inboxes[to.inbox].reply) {
         const answer = await post("instances/-/inboxes/-/ask", { ...to, wait: "5s" }, letter);
-        return "reply" in answer ? `It replied ${pretty(answer.reply).slice(0, 500)}` : "Delivered; it has not replied yet";
+        return "reply" in answer
+          ? `It replied ${pretty(answer.reply).slice(0, 500)}`
+          : "Delivered; it has not replied yet";
       }
       const { sent } = await post("instances/-/inboxes/-", to, letter);
       return sent === "already" ? "That key was used before, so nothing was sent" : "Delivered";
@@ -83,29 +71,48 @@ export const send = reporting(async ({ id, flow, version }, first) => {
   });
 });
 
-const stepIn = (verb, id, texts, done) => post(`instances/-/${verb}`, { id }, body(texts)).then(() => done);
+const stepIn = (verb, id, texts, done) =>
+  post(`instances/-/${verb}`, { id }, body(texts)).then(() => done);
 
 function undoList({ undos, omitted }) {
   const more = undos.slice(LISTED).length + (omitted.undos ?? 0);
-  return h("ol.mono", undos.slice(0, LISTED).map((undo) => h("li", undo)), more > 0 && h("li", `and ${count(more)} more`));
+  return h(
+    "ol.mono",
+    undos.slice(0, LISTED).map((undo) => h("li", undo)),
+    more > 0 && h("li", `and ${count(more)} more`),
+  );
 }
 
 export function cancel(instance) {
-  const [reason, now] = [box({ placeholder: "cancelled" }), check("Do not leave it to the flow, even if it listens")];
+  const [reason, now] = [
+    box({ placeholder: "cancelled" }),
+    check("Do not leave it to the flow, even if it listens"),
+  ];
   const children = instance.children.filter(isAlive);
   confirm({
     title: "Cancel this instance",
     says: [
-      h("p", "No new step of ", named(instance.id), " will start, and those under way will finish. ",
+      h(
+        "p",
+        "No new step of ",
+        named(instance.id),
+        " will start, and those under way will finish. ",
         children.length > 0 && "Its children will be cancelled too. ",
-        instance.undos.length ? "It ends as failed, after these undos have run:" : "It has noted nothing to undo so far, and ends as failed."),
+        instance.undos.length
+          ? "It ends as failed, after these undos have run:"
+          : "It has noted nothing to undo so far, and ends as failed.",
+      ),
       instance.undos.length > 0 && undoList(instance),
-      h("p", "A flow that listens for its cancellation is told the reason instead, and decides for itself."),
+      h(
+        "p",
+        "A flow that listens for its cancellation is told the reason instead, and decides for itself.",
+      ),
     ],
     form: [labelled("Reason", "optional", reason), now.node],
     verb: "Cancel it",
     isGrave: true,
-    act: () => stepIn("cancel", instance.id, { reason: given(reason), now: now.read() }, "Cancelling"),
+    act: () =>
+      stepIn("cancel", instance.id, { reason: given(reason), now: now.read() }, "Cancelling"),
   });
 }
 
@@ -113,8 +120,15 @@ export const resume = ({ id }) =>
   confirm({
     title: "Resume this instance",
     says: [
-      h("p", named(id), " will try again from its last good state, on the newest code that fits. No finished step runs again."),
-      h("p", "A step that failed runs again under the same key, unless it is Settled: then the flow is given Unknown. If the cause is still there, it will stop again."),
+      h(
+        "p",
+        named(id),
+        " will try again from its last good state, on the newest code that fits. No finished step runs again.",
+      ),
+      h(
+        "p",
+        "A step that failed runs again under the same key, unless it is Settled: then the flow is given Unknown. If the cause is still there, it will stop again.",
+      ),
     ],
     verb: "Resume",
     act: () => stepIn("resume", id, {}, "Resumed"),
@@ -126,8 +140,17 @@ export const answer = reporting(async ({ id, version }, step) => {
   confirm({
     title: `Answer ${step.name} by hand`,
     says: [
-      h("p", named(id), " will go on as if attempt ", step.attempt, " of ", named(step.name), " had given this", declared.settled && ", as Done",
-        ". The step is not run again, and an answer of its own that comes later is not used."),
+      h(
+        "p",
+        named(id),
+        " will go on as if attempt ",
+        step.attempt,
+        " of ",
+        named(step.name),
+        " had given this",
+        declared.settled && ", as Done",
+        ". The step is not run again, and an answer of its own that comes later is not used.",
+      ),
       h("p", "Find out first what really happened, under its key ", h("code", step.key), "."),
     ],
     form: value.node,
@@ -142,8 +165,15 @@ export function end(instance) {
   confirm({
     title: "End this instance",
     says: [
-      h("p", named(instance.id), " will be closed as it is, as failed, for good. None of its code runs, and nothing is undone."),
-      undos > 0 && [h("p", `It leaves ${plural(undos, "undo")} not run; to run them, cancel it instead:`), undoList(instance)],
+      h(
+        "p",
+        named(instance.id),
+        " will be closed as it is, as failed, for good. None of its code runs, and nothing is undone.",
+      ),
+      undos > 0 && [
+        h("p", `It leaves ${plural(undos, "undo")} not run; to run them, cancel it instead:`),
+        undoList(instance),
+      ],
     ],
     form: labelled("Reason", "optional", reason),
     verb: "End it",
@@ -151,38 +181,3 @@ export function end(instance) {
     act: () => stepIn("end", instance.id, { reason: given(reason) }, "Ended"),
   });
 }
-
-export const addSchedule = reporting(async () => {
-  const flow = await pickFlow();
-  if (!flow) return;
-  const [id, cron, zone] = [box({ required: true }), box({ required: true, placeholder: "0 9 * * MON-FRI" }), box({ value: "UTC", required: true })];
-  const overlap = check("Start even while the last run is alive");
-  const catchUp = check("After an outage, start every run that was missed");
-  confirm({
-    title: "Add a schedule",
-    says: "This starts an instance each time the expression falls due, once however many daemons run. It replaces any schedule of the same name.",
-    form: [
-      h("div.pair", labelled("Name", "", id), flow.chooser),
-      h("div.pair", labelled("When", "cron", cron), labelled("Time zone", "", zone)),
-      flow.slot, overlap.node, catchUp.node,
-    ],
-    verb: "Add",
-    async act() {
-      const plan = { id: given(id), flow: given(flow.select), cron: given(cron), zone: given(zone) };
-      await post("schedules", {}, body({ ...plan, fields: flow.read(), overlap: overlap.read(), catchUp: catchUp.read() }));
-      return "Added";
-    },
-  });
-});
-
-const scheduleAction = (verb, does, act) => ({ id }) =>
-  confirm({ title: `${verb} this schedule`, says: [named(id), does], verb, isGrave: verb === "Remove", act: () => act({ id }) });
-
-export const pauseSchedule = scheduleAction("Pause", " will start nothing until it is resumed. Its instances go on.",
-  (query) => post("schedules/-/pause", query).then(() => "Paused"));
-
-export const resumeSchedule = scheduleAction("Resume", " will start instances again from now on. Runs that fell in the pause are not made up.",
-  (query) => post("schedules/-/resume", query).then(() => "Resumed"));
-
-export const removeSchedule = scheduleAction("Remove", " will be removed for good. Its instances go on.",
-  (query) => remove("schedules/-", query).then(() => "Removed"));

@@ -8,7 +8,12 @@ import { icon, reporting } from "./bits.js";
 import { showKeys } from "./keys.js";
 
 const THEME = "qoqivm.theme";
-const SECTIONS = { "": "Overview", instances: "Instances", versions: "Versions", schedules: "Schedules" };
+const SECTIONS = {
+  "": "Overview",
+  instances: "Instances",
+  versions: "Versions",
+  schedules: "Schedules",
+};
 const root = document.documentElement;
 
 root.dataset.theme = localStorage.getItem(THEME) ?? "";
@@ -23,11 +28,13 @@ function switchTheme() {
   redraw();
 }
 
-const tool = (name, label, onclick) => h("button.tool", { "aria-label": label, title: label, onclick }, icon(name));
+const tool = (name, label, onclick) =>
+  h("button.tool", { "aria-label": label, title: label, onclick }, icon(name));
 
 /** `state` is "live", "away", or "out" for a browser that is not signed in. */
 export function drawBar(section, state) {
-  const link = ([to, name]) => h("a", { href: `#/${to}`, "aria-current": to === section && "page" }, name);
+  const link = ([to, name]) =>
+    h("a", { href: `#/${to}`, "aria-current": to === section && "page" }, name);
   const isIn = state !== "out";
   patch(
     document.getElementById("bar"),
@@ -37,7 +44,11 @@ export function drawBar(section, state) {
     tool(otherTheme(), `Switch to the ${otherTheme()} theme`, switchTheme),
     isIn && [
       tool("keys", "Keyboard shortcuts", showKeys),
-      tool("leave", "Sign out", reporting(() => signOut().then(refresh))),
+      tool(
+        "leave",
+        "Sign out",
+        reporting(() => signOut().then(refresh)),
+      ),
       h("button.primary", { onclick: () => startInstance() }, icon("plus"), "Start a flow"),
     ],
   );

@@ -15,7 +15,11 @@ export class Misfit extends Error {
 
 export function showDialog(title, ...content) {
   document.querySelector("dialog")?.remove();
-  const close = h("button.tool", { "aria-label": "Close", onclick: () => dialog.close() }, icon("close"));
+  const close = h(
+    "button.tool",
+    { "aria-label": "Close", onclick: () => dialog.close() },
+    icon("close"),
+  );
   const dialog = h("dialog", { "aria-label": title }, h("header", h("h2", title), close), content);
   dialog.onclose = () => dialog.remove();
   document.body.append(dialog);
@@ -42,7 +46,11 @@ export function confirm({ title, says, form, verb, isGrave, act }) {
       refresh();
     } catch (error) {
       if (!(error instanceof Refusal || error instanceof Misfit)) throw error;
-      fill(problem, error.message, error.isAway && ". It may have been done all the same; trying again is safe.");
+      fill(
+        problem,
+        error.message,
+        error.isAway && ". It may have been done all the same; trying again is safe.",
+      );
       error.control?.focus();
     } finally {
       submit.ariaDisabled = null;
@@ -50,7 +58,10 @@ export function confirm({ title, says, form, verb, isGrave, act }) {
   }
 
   const content = h("div.content", h("div.says", says), form);
-  const dialog = showDialog(title, h("form", { onsubmit }, content, problem, h("footer", back, submit)));
+  const dialog = showDialog(
+    title,
+    h("form", { onsubmit }, content, problem, h("footer", back, submit)),
+  );
   // With nothing to fill in, a stray Enter must not do the deed.
   (content.querySelector("select, input, textarea") ?? back).focus();
 }

@@ -12,7 +12,11 @@ import { scalarEditor, scalarOf } from "./scalars.js";
 const DEEPEST = 12; // a type that must hold itself would unfold for ever
 
 export const labelled = (name, hint, control) =>
-  h(control.matches("input, select, textarea") ? "label.field" : "div.field", h("span.label", name, h("span.hint", hint)), control);
+  h(
+    control.matches("input, select, textarea") ? "label.field" : "div.field",
+    h("span.label", name, h("span.hint", hint)),
+    control,
+  );
 
 /** The form for a whole value, which can also be written as JSON. */
 export function valueForm(name, schema) {
@@ -24,7 +28,18 @@ export function valueForm(name, schema) {
   function show(chosen) {
     shown = chosen;
     fill(slot, shown.node);
-    fill(switches, choice("Write it as", [[form, "Form"], [json, "JSON"]], shown, switchTo));
+    fill(
+      switches,
+      choice(
+        "Write it as",
+        [
+          [form, "Form"],
+          [json, "JSON"],
+        ],
+        shown,
+        switchTo,
+      ),
+    );
   }
 
   function switchTo(chosen) {
@@ -42,7 +57,8 @@ export function valueForm(name, schema) {
   return { node: h("div.value-form", head, slot), read: () => shown.read() };
 }
 
-const resolve = (schema, { defs }) => (schema.$ref ? defs[decodeURIComponent(schema.$ref.replace("#/$defs/", ""))] : schema);
+const resolve = (schema, { defs }) =>
+  schema.$ref ? defs[decodeURIComponent(schema.$ref.replace("#/$defs/", ""))] : schema;
 
 const inside = (place, step) => {
   const path = `${place.path}${step}`.replace(/^\./, "");
@@ -53,9 +69,13 @@ const inside = (place, step) => {
 function editor(given, place) {
   const schema = place.depth > DEEPEST ? {} : resolve(given, place);
   if (schema.anyOf?.[1].type === "null") {
-    return editor(schema.anyOf[0], { ...place, unset: place.unset ?? { text: "null", label: "null" } });
+    return editor(schema.anyOf[0], {
+      ...place,
+      unset: place.unset ?? { text: "null", label: "null" },
+    });
   }
-  if (schema.type === "null") return { node: h("p.hint", "Nothing to fill in."), read: () => "null" };
+  if (schema.type === "null")
+    return { node: h("p.hint", "Nothing to fill in."), read: () => "null" };
   if (scalarOf(schema)) return scalarEditor(schema, place);
   if (schema.oneOf) return variants(schema.oneOf, place);
   if (place.unset) return unsettable(schema, place);
@@ -72,14 +92,19 @@ function record({ properties, required }, place) {
     return { name, read, node: labelled(name, hint, node) };
   });
   return {
-    node: h("div.group", fields.length ? fields.map((field) => field.node) : h("p.hint", "Nothing to fill in.")),
+    node: h(
+      "div.group",
+      fields.length ? fields.map((field) => field.node) : h("p.hint", "Nothing to fill in."),
+    ),
     read: () => objectOf(fields.map((field) => [field.name, field.read()])),
   };
 }
 
 function tuple(schemas, place) {
   const parts = schemas.map((schema, index) => editor(schema, inside(place, `[${index}]`)));
-  const nodes = parts.map((part, index) => labelled(String(index), resolve(schemas[index], place).title, part.node));
+  const nodes = parts.map((part, index) =>
+    labelled(String(index), resolve(schemas[index], place).title, part.node),
+  );
   return { node: h("div.group", nodes), read: () => arrayOf(parts.map((part) => part.read())) };
 }
 
@@ -92,10 +117,15 @@ function variants(cases, place) {
     fill(slot, held?.node);
   };
   const options = [place.unset?.label ?? "choose…", ...cases.map((each) => each.title)];
-  const select = h("select", { "aria-label": place.name, onchange }, options.map((text) => h("option", text)));
+  const select = h(
+    "select",
+    { "aria-label": place.name, onchange },
+    options.map((text) => h("option", text)),
+  );
 
   function read() {
-    if (select.selectedIndex) return held ? objectOf([[select.value, held.read()]]) : quote(select.value);
+    if (select.selectedIndex)
+      return held ? objectOf([[select.value, held.read()]]) : quote(select.value);
     if (place.unset) return place.unset.text;
     throw new Misfit(`${place.name}: choose one`, select);
   }
@@ -128,28 +158,46 @@ function items(place, make, join) {
       row.remove();
       add.focus();
     };
-    const row = h("div.item", item.node, h("button.tool", { type: "button", "aria-label": "Remove", onclick: remove }, icon("close")));
+    const row = h(
+      "div.item",
+      item.node,
+      h("button.tool", { type: "button", "aria-label": "Remove", onclick: remove }, icon("close")),
+    );
     editors.add(item);
     list.append(row);
     row.querySelector("input, select, textarea, button").focus();
   }
-  const add = h("button.small", { type: "button", "aria-label": `Add to ${place.name}`, onclick }, icon("plus"), "Add");
-  return { node: h("div.stack", list, add), read: () => join([...editors].map((item) => item.read())) };
+  const add = h(
+    "button.small",
+    { type: "button", "aria-label": `Add to ${place.name}`, onclick },
+    icon("plus"),
+    "Add",
+  );
+  return {
+    node: h("div.stack", list, add),
+    read: () => join([...editors].map((item) => item.read())),
+  };
 }
 
-const array = (schema, place) => items(place, (index) => editor(schema, inside(place, `[${index}]`)), arrayOf);
+const array = (schema, place) =>
+  items(place, (index) => editor(schema, inside(place, `[${index}]`)), arrayOf);
 
 function dict(schema, place) {
   function entry(index) {
     const key = editor({ type: "string" }, inside(place, `[${index}].key`));
     const value = editor(schema, inside(place, `[${index}].value`));
     return {
-      node: h("div.group", labelled("key", "String", key.node), labelled("value", resolve(schema, place).title, value.node)),
+      node: h(
+        "div.group",
+        labelled("key", "String", key.node),
+        labelled("value", resolve(schema, place).title, value.node),
+      ),
       read: () => [key.node.value, value.read()],
     };
   }
   function join(entries) {
-    if (new Map(entries).size < entries.length) throw new Misfit(`${place.name}: a key is there twice`);
+    if (new Map(entries).size < entries.length)
+      throw new Misfit(`${place.name}: a key is there twice`);
     return objectOf(entries);
   }
   return items(place, entry, join);

@@ -35,7 +35,8 @@ export function showKeys() {
 }
 
 addEventListener("keydown", (event) => {
-  const isTaken = event.target.matches("input, textarea, select") || document.querySelector("dialog");
+  const isTaken =
+    event.target.matches("input, textarea, select") || document.querySelector("dialog");
   if (isTaken || event.ctrlKey || event.metaKey || event.altKey || !KEYS.has(event.key)) return;
   event.preventDefault();
   KEYS.get(event.key)[1]();

@@ -13,7 +13,8 @@ function readInt(typed) {
 
 function readFloat(typed) {
   if (["NaN", "+Inf", "-Inf"].includes(typed)) return quote(typed);
-  if (!/^[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?$/i.test(typed) || !Number.isFinite(+typed)) return undefined;
+  if (!/^[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?$/i.test(typed) || !Number.isFinite(+typed))
+    return undefined;
   return Object.is(+typed, -0) ? "-0.0" : String(+typed).replace(/^-?\d+$/, "$&.0");
 }
 
@@ -28,7 +29,8 @@ function readJson(typed) {
 
 const filled = (typed) => (typed ? quote(typed) : undefined);
 
-const line = (attributes) => h("input", { autocomplete: "off", spellcheck: "false", ...attributes });
+const line = (attributes) =>
+  h("input", { autocomplete: "off", spellcheck: "false", ...attributes });
 
 function text(attributes) {
   // Enter sends the form, as from any other box. With Shift it begins a line.
@@ -43,13 +45,29 @@ function text(attributes) {
 const code = (attributes) => h("textarea.code", { rows: 4, spellcheck: "false", ...attributes });
 
 const truth = ({ placeholder, ...attributes }) =>
-  h("select", attributes, h("option", { value: "" }, placeholder), h("option", "true"), h("option", "false"));
+  h(
+    "select",
+    attributes,
+    h("option", { value: "" }, placeholder),
+    h("option", "true"),
+    h("option", "false"),
+  );
 
-const INT = { control: line, read: readInt, example: "", wanted: "a whole number of at most 64 bits" };
+const INT = {
+  control: line,
+  read: readInt,
+  example: "",
+  wanted: "a whole number of at most 64 bits",
+};
 const FLOAT = { control: line, read: readFloat, example: "", wanted: "a number, such as 2.5" };
 const BOOL = { control: truth, read: readJson, example: "choose…", wanted: "true or false" };
 const STRING = { control: text, read: quote, example: "", keepsSpaces: true };
-const DURATION = { control: line, read: filled, example: "90s, 1h30m, 2 days", wanted: "a length of time" };
+const DURATION = {
+  control: line,
+  read: filled,
+  example: "90s, 1h30m, 2 days",
+  wanted: "a length of time",
+};
 const DATE = { control: line, read: filled, example: "2030-01-31T09:00:00Z", wanted: "a date" };
 const JSON_TEXT = { control: code, read: readJson, example: "JSON", wanted: "well-formed JSON" };
 
@@ -69,7 +87,10 @@ export function scalarEditor(schema, { name, unset }) {
     if (unset && !typed) return unset.text;
     const json = scalar.read(typed);
     if (json !== undefined) return json;
-    throw new Misfit(`${name}: expected ${scalar.wanted}${typed && `, got ${quote(typed.slice(0, 60))}`}`, node);
+    throw new Misfit(
+      `${name}: expected ${scalar.wanted}${typed && `, got ${quote(typed.slice(0, 60))}`}`,
+      node,
+    );
   }
   return { node, read };
 }

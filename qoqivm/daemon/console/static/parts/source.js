@@ -13,7 +13,9 @@ const LONGEST_LINE = 2_000;
 function coloured(pieces, number) {
   const text = pieces.map(([, piece]) => piece).join("");
   if (text.length > LONGEST_LINE) return longText(`Line ${number}`, text);
-  return pieces.map(([kind, piece]) => (kind === "plain" ? piece : h("span", { class: kind }, piece)));
+  return pieces.map(([kind, piece]) =>
+    kind === "plain" ? piece : h("span", { class: kind }, piece),
+  );
 }
 
 export class SourceView {
@@ -37,7 +39,11 @@ export class SourceView {
         rows.push(h("button.fold", { onclick }, `Show lines ${count(from)} to ${count(to)}`));
       }
     }
-    return h("div.source", { tabindex: 0, role: "group", "aria-label": file, "data-key": file }, h("div.lines", rows));
+    return h(
+      "div.source",
+      { tabindex: 0, role: "group", "aria-label": file, "data-key": file },
+      h("div.lines", rows),
+    );
   }
 
   /** Bring the current line into view when it changes; in between, the scrolling is the reader's. */
@@ -45,7 +51,13 @@ export class SourceView {
     const line = document.querySelector(".source [aria-current]");
     const box = line?.closest(".source");
     const place = line && `${line.dataset.key} ${box.dataset.key}`;
-    if (line && place !== this.#scrolledTo) box.scrollTop = line.offsetTop - box.clientHeight * 0.45;
+    if (line && place !== this.#scrolledTo) {
+      const marked = [...box.querySelectorAll(".marked")];
+      const top = marked[0].offsetTop;
+      const bottom = marked.at(-1).offsetTop + marked.at(-1).offsetHeight;
+      const middle = bottom - top < box.clientHeight * 0.9 ? (top + bottom) / 2 : line.offsetTop;
+      box.scrollTop = middle - box.clientHeight / 2;
+    }
     this.#scrolledTo = place;
   }
 }
@@ -55,9 +67,13 @@ function row(number, pieces, marks) {
   const indent = pieces[0]?.[1].match(/^[ \t]{0,24}/)[0];
   return h(
     "div.line",
-    { "data-key": number, class: marks.length > 0 && `marked ${(current ?? marks[0]).tone}`, "aria-current": current && "step" },
+    {
+      "data-key": number,
+      class: marks.length > 0 && `marked ${(current ?? marks[0]).tone}`,
+      "aria-current": current && "step",
+    },
     h("span.gutter", number),
     h("code", coloured(pieces, number)),
-    marks.map(({ remark }) => remark && h("div.remark", indent, remark)),
+    marks.map(({ remark }) => remark && h("div.remark", h("span", indent), remark)),
   );
 }

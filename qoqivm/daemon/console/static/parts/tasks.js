@@ -39,27 +39,63 @@ export class Tasks {
     return card(
       "Source",
       [
-        names.length > 1 ? choice("File", names, file, (file) => this.#choose({ ...this.#chosen, file })) : h("span.mono.hint", file),
+        names.length > 1
+          ? choice("File", names, file, (file) => this.#choose({ ...this.#chosen, file }))
+          : h("span.mono.hint", file),
         h("span.aside", "version ", versionName(instance.version)),
       ],
-      this.#source.draw(file, files[file], marks.filter((mark) => mark.file === file)),
+      this.#source.draw(
+        file,
+        files[file],
+        marks.filter((mark) => mark.file === file),
+      ),
     );
   }
 
   #marks(instance, files, focused, focusedCall) {
-    const placed = instance.tasks.map((task) => ({ task, call: ownCall(task, files) })).filter(({ call }) => call);
-    const alike = Map.groupBy(placed, ({ task, call }) => `${call.file}:${call.line} ${doing(task)}`);
+    const placed = instance.tasks
+      .map((task) => ({ task, call: ownCall(task, files) }))
+      .filter(({ call }) => call);
+    const alike = Map.groupBy(
+      placed,
+      ({ task, call }) => `${call.file}:${call.line} ${doing(task)}`,
+    );
     const marks = [...alike.values()].map((group) => {
       const { task, call } = group.find((each) => each.task === focused) ?? group[0];
       const who = group.length > 1 ? `${count(group.length)} tasks: each` : taskName(task);
-      const remark = h("button", { onclick: () => this.#choose({ task: task.id }) }, h("strong", who), " ", doing(task));
-      return { ...call, tone: task.failed ? "stopped" : instance.status === "running" ? "running" : "waiting", remark, isOwn: task === focused };
+      const remark = h(
+        "button",
+        { onclick: () => this.#choose({ task: task.id }) },
+        h("strong", who),
+        " ",
+        doing(task),
+      );
+      return {
+        ...call,
+        tone: task.failed ? "stopped" : instance.status === "running" ? "running" : "waiting",
+        remark,
+        isOwn: task === focused,
+      };
     });
     // It can stop with no task at fault, as when a step breaks.
     const [, file, line] = instance.stopped?.at?.match(/^(.*):(\d+):\d+$/) ?? [];
-    if (file in files && !marks.some((mark) => mark.tone === "stopped" && mark.file === file && mark.line === +line)) {
-      const remark = h("span", h("strong", "Stopped here"), " ", cut(instance.stopped.message, WIDTH));
-      marks.unshift({ file, line: +line, tone: "stopped", remark, isOwn: this.#chosen.task === undefined });
+    if (
+      file in files &&
+      !marks.some((mark) => mark.tone === "stopped" && mark.file === file && mark.line === +line)
+    ) {
+      const remark = h(
+        "span",
+        h("strong", "Stopped here"),
+        " ",
+        cut(instance.stopped.message, WIDTH),
+      );
+      marks.unshift({
+        file,
+        line: +line,
+        tone: "stopped",
+        remark,
+        isOwn: this.#chosen.task === undefined,
+      });
     }
     const isOuter = focusedCall?.file in files && focusedCall !== ownCall(focused, files);
     if (isOuter) marks.unshift({ ...focusedCall, tone: "caller", isOwn: true });
@@ -70,21 +106,45 @@ export class Tasks {
   tasksCard(instance, files) {
     const { task, call } = this.#focus(instance, files);
     const row = (each) =>
-      h("button.row", { "data-key": each.id, "aria-pressed": String(each === task), onclick: () => this.#choose({ task: each.id }) },
-        h("strong", taskName(each)), h("span.grows", { class: each.failed && "problem" }, doing(each)));
+      h(
+        "button.row",
+        {
+          "data-key": each.id,
+          "aria-pressed": String(each === task),
+          onclick: () => this.#choose({ task: each.id }),
+        },
+        h("strong", taskName(each)),
+        h("span.grows", { class: each.failed && "problem" }, doing(each)),
+      );
     const callRow = (each, depth) =>
-      h("button.row", { "aria-pressed": String(each === call), onclick: () => this.#choose({ task: task.id, depth }) },
-        h("span.mono.grows", each.function), h("span.hint", `${each.file}:${each.line}`));
+      h(
+        "button.row",
+        {
+          "aria-pressed": String(each === call),
+          onclick: () => this.#choose({ task: task.id, depth }),
+        },
+        h("span.mono.grows", each.function),
+        h("span.hint", `${each.file}:${each.line}`),
+      );
     const omitted = instance.omitted.tasks ?? 0;
     return card(
       "Tasks",
       h("span.aside", count(instance.tasks.length + omitted)),
-      h("div.rows", instance.tasks.map(row), omitted > 0 && note(`and ${plural(omitted, "other")}`)),
+      h(
+        "div.rows",
+        instance.tasks.map(row),
+        omitted > 0 && note(`and ${plural(omitted, "other")}`),
+      ),
       call && [
         h("h3", "Calls"),
         h("div.rows", task.calls.map(callRow)),
         h("h3", "Variables"),
-        call.variables.length ? h("dl.variables", call.variables.map((each, index) => variable(instance, task, call, each, index))) : note("None in scope here."),
+        call.variables.length
+          ? h(
+              "dl.variables",
+              call.variables.map((each, index) => variable(instance, task, call, each, index)),
+            )
+          : note("None in scope here."),
       ],
     );
   }
@@ -99,9 +159,21 @@ function variable(instance, task, call, { name, type, value }, index) {
     const now = fresh.tasks.find(({ id }) => id === task.id)?.calls[task.calls.indexOf(call)];
     const isSame = now?.functionIndex === call.functionIndex;
     const whole = isSame && now.variables[index];
-    if (whole?.name !== name) return showWhole(name, value, "The task has moved on, and this is all that was read of it.");
-    showWhole(name, whole.value, isCut(whole.value) && (instance.stopped ? "This is all that was kept of it at the failure." : "Even this is cut short."));
+    if (whole?.name !== name)
+      return showWhole(name, value, "The task has moved on, and this is all that was read of it.");
+    showWhole(
+      name,
+      whole.value,
+      isCut(whole.value) &&
+        (instance.stopped
+          ? "This is all that was kept of it at the failure."
+          : "Even this is cut short."),
+    );
   }
   const isLong = isCut(value) || value.length > WIDTH;
-  return h("div", h("dt", name, h("span.hint", type)), h("dd", cut(value, WIDTH), isLong && [" ", seeAll(show)]));
+  return h(
+    "div",
+    h("dt", name, h("span.hint", type)),
+    h("dd", cut(value, WIDTH), isLong && [" ", seeAll(show)]),
+  );
 }

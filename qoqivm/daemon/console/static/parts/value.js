@@ -23,7 +23,9 @@ export const isCut = (value) => value.endsWith("…");
 
 /** The instance again, with as much of each cut value as one answer should hold. */
 export function inFull({ id, tasks, steps, undos }) {
-  const held = tasks.flatMap((task) => task.calls).flatMap((call) => [...call.variables.map((it) => it.value), ...call.stack]);
+  const held = tasks
+    .flatMap((task) => task.calls)
+    .flatMap((call) => [...call.variables.map((it) => it.value), ...call.stack]);
   const values = [...held, ...steps.flatMap((step) => step.arguments), ...undos];
   const shares = Math.max(values.filter((value) => value.includes("…")).length, 1);
   return get("instances/-", { id, width: Math.ceil(FETCHED_CHARACTERS / shares) });
@@ -43,7 +45,13 @@ export function showWhole(title, text, caveat) {
   }
   showPart();
   const download = h("a.button", { href: url, download: "value.txt" }, "Download");
-  const footer = h("footer", h("span.hint", `${count(text.length)} characters`), copyButton(text), more, download);
+  const footer = h(
+    "footer",
+    h("span.hint", `${count(text.length)} characters`),
+    copyButton(text),
+    more,
+    download,
+  );
   const dialog = showDialog(title, pre, caveat && note(caveat), footer);
   dialog.classList.add("wide");
   dialog.addEventListener("close", () => URL.revokeObjectURL(url));
