@@ -11,6 +11,7 @@ from qoqivm.compiler.diagnostic import Diagnostic
 from qoqivm.compiler.effects.rules import check_effects
 from qoqivm.compiler.emit.linker import link
 from qoqivm.compiler.headroom import with_headroom
+from qoqivm.vm.collector import collector_paused
 from qoqivm.vm.program import Program
 from qoqivm.vm.verify import verify
 
@@ -22,7 +23,8 @@ class Compiled(Struct):
 
 def compile_program(entry: str, read: Callable[[str], str | None], library: Library) -> Compiled:
     """Raises CompileError. Files are named by their paths from the entry file's folder."""
-    return with_headroom(lambda: _compile(entry, read, library))
+    with collector_paused():
+        return with_headroom(lambda: _compile(entry, read, library))
 
 
 def _compile(entry: str, read: Callable[[str], str | None], library: Library) -> Compiled:

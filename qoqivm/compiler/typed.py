@@ -10,13 +10,16 @@ small multiple of the source's brackets.
 
 from __future__ import annotations
 
-from typing import Literal, Protocol
+from typing import TYPE_CHECKING, Literal, Protocol
 
 from msgspec import Struct
 
 from qoqivm.compiler.diagnostic import Diagnostic
 from qoqivm.compiler.source import Source, Span
 from qoqivm.compiler.types import Type, TypeDecl, Variant
+
+if TYPE_CHECKING:
+    from qoqivm.compiler.copies import Copy, Reference
 
 # Declarations
 
@@ -42,6 +45,9 @@ class Checked(Protocol):
 
     def method(self, decl: TypeDecl, abstract: Function) -> Function | None:
         """What `Dispatch` of `abstract` runs for a value of this type, if it has that trait."""
+
+    def copy(self, node: Reference, outer: Copy) -> Copy:
+        """What a Call, a FunctionValue or the Dispatch of a static method means inside `outer`."""
 
     def implementers(self, trait: TypeDecl) -> list[TypeDecl]:
         """The types that implement a trait, in the users' files and the library loaded so far."""
@@ -80,6 +86,7 @@ class Function(Struct, eq=False):
     world: bool = False  # a native that reaches the world
     step: Step | None = None
     trait: TypeDecl | None = None  # the trait that declares it, or whose method it implements
+    reified: tuple[TypeDecl, ...] = ()  # those of `generics` that it needs when it runs
 
     def __repr__(self) -> str:
         return f"<fn {self.name}>"
@@ -229,7 +236,7 @@ class Call(Expr):
 
 
 class Dispatch(Expr):
-    """Of a trait's method, chosen by the run-time type of the first argument.
+    """Of a trait's method, chosen by the run-time type of the first argument, or if static by Self.
 
     Never of `show`, `equals` or `compare`: those become Interpolate and Binary.
     """

@@ -112,6 +112,12 @@ def flatten(machine: Machine, parts: list[list[Value]]) -> list[Value]:
     return list(chain.from_iterable(parts))
 
 
+@native("arrays.concat", takes_machine=True)
+def concat(machine: Machine, items: list[Value], others: list[Value]) -> list[Value]:
+    require_array_room(machine, len(items) + len(others))
+    return items + others
+
+
 @native("arrays.reversed")
 def backwards(items: list[Value] | str) -> list[Value] | str:
     return items[::-1]

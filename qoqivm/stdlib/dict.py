@@ -14,6 +14,7 @@ native("dict.len")(len)
 native("dict.keys")(keys)
 native("dict.has")(operator.contains)
 native("dict.getOr")(dict.get)
+native("dict.held")(operator.getitem)
 
 
 @native("dict.empty")

@@ -9,6 +9,7 @@ import msgspec
 from qoqivm.stdlib.checks import fit_text, library_error, require_array_room
 from qoqivm.stdlib.registry import native
 from qoqivm.vm import json
+from qoqivm.vm.collector import collector_paused
 from qoqivm.vm.failure import Failure
 from qoqivm.vm.machine import Machine
 from qoqivm.vm.runtime import require_room
@@ -26,6 +27,11 @@ def parse(machine: Machine, text: str) -> Variant:
 
 @native("json.decode", takes_machine=True)
 def decode(machine: Machine, text: str, wanted: Type) -> Variant:
+    with collector_paused():
+        return _decode(machine, text, wanted)
+
+
+def _decode(machine: Machine, text: str, wanted: Type) -> Variant:
     try:
         plain = json.parse(text)
     except json.Mismatch as refusal:

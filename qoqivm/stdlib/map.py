@@ -28,6 +28,11 @@ def get_or(table: Map, key: Value, fallback: Value) -> Value:
     return fallback if entry is None else entry[1]
 
 
+@native("map.held")
+def held(table: Map, key: Value) -> Value:
+    return table.entries[freeze(key)][1]
+
+
 @native("map.has")
 def has(table: Map | Set, key: Value) -> bool:
     return freeze(key) in table.entries

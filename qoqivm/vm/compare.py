@@ -6,7 +6,7 @@ equals a number, though Python's does.
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from qoqivm.vm.failure import Failure
@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 
 PLAIN = frozenset({int, float, str, bool, type(None)})
 _NUMBERS = frozenset({int, float})
+_EXACT = frozenset({int, str})
+_ORDERED = _NUMBERS | _EXACT
 # A key's parts are counted each time they are reached, so a small value that shares can be vast.
 _KEY_PARTS = 16_000_000
 # Maps inside the values of Maps inside a key: the one nesting that a frozen form keeps.
@@ -108,8 +110,28 @@ def _matched_parts(left: Value, right: Value) -> _Pairs | None:
 
 def compare(left: Value, right: Value, machine: Machine) -> int:
     """-1, 0 or 1. Tuples and arrays go by their first difference, and NaN comes last."""
-    if type(left) is not list and type(left) is not tuple:
-        return _compare_whole(left, right, machine)
+    kind = type(left)
+    if kind is tuple and type(right) is tuple and left and right:
+        # As a rule the first items decide, as in a heap of (cost, node).
+        first, other = left[0], right[0]
+        if type(first) in _ORDERED and type(first) is type(other):
+            if first < other:
+                return -1
+            if first > other:
+                return 1
+    elif kind in _ORDERED and kind is type(right):
+        if left < right:
+            return -1
+        if left > right:
+            return 1
+    if kind is list or kind is tuple:
+        return _compare_in_depth(left, right, machine)
+    return _compare_whole(left, right, machine)
+
+
+def _compare_in_depth(left: Value, right: Value, machine: Machine) -> int:
+    if type(left) is type(right) is tuple and _are_alike(left, right):
+        return -1 if left < right else 1 if left > right else 0
     pending: list[_Pairs] = []
     entered = set()
     while True:
@@ -125,6 +147,12 @@ def compare(left: Value, right: Value, machine: Machine) -> int:
         if not pending or pair is None:
             return 0
         left, right = pair
+
+
+def _are_alike(left: Sequence[Value], right: Sequence[Value]) -> bool:
+    """Whether Python's own order is right: both hold Ints and Strings, in the same places."""
+    kinds = list(map(type, left))
+    return _EXACT.issuperset(kinds) and kinds == list(map(type, right))
 
 
 def _compare_whole(left: Value, right: Value, machine: Machine) -> int:

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
+from qoqivm.vm import opcodes as op
 from qoqivm.vm.program import Program
 from qoqivm.vm.types import Type
 from qoqivm.vm.values import Value, type_name
@@ -36,6 +37,23 @@ def conforms(value: Value, expected: Type, program: Program) -> bool:
             assumed.add((id(value), expected))
             pending += _parts(value, expected, program)
     return True
+
+
+def may_be_misled(program: Program) -> bool:
+    """Whether it tests for a holder that can be changed, and so be filled under another type."""
+    tested = (
+        program.constants[instruction[1]]
+        for function in program.functions
+        for instruction in function.code
+        if instruction[0] in (op.CAST.number, op.IS_TYPE.number)
+    )
+    return any(map(_has_arguments, tested))
+
+
+def _has_arguments(type_: Type) -> bool:
+    if type_.name in ("Optional", "Tuple"):
+        return any(map(_has_arguments, type_.args))
+    return bool(type_.args)
 
 
 def _parts(value: Value, holder: Type, program: Program) -> Iterable[tuple[Value, Type]]:

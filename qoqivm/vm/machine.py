@@ -11,6 +11,7 @@ from collections.abc import Container, Iterator, Sequence
 from time import perf_counter
 from typing import TYPE_CHECKING, Any
 
+from qoqivm.vm.conformance import may_be_misled
 from qoqivm.vm.failure import Escape, Failure
 from qoqivm.vm.fiber import Failed, Frame, Paused, Returned, Stop
 from qoqivm.vm.image import Image
@@ -24,6 +25,11 @@ if TYPE_CHECKING:
     from qoqivm.vm.translate.queues import Queues
 
 __all__ = ["Image", "Machine"]
+
+_MISLED = (
+    "a value is not of the type that it should be: an array or the like was probably given "
+    "another type by `is` or `as`, and then changed"
+)
 
 
 class Machine:
@@ -123,6 +129,8 @@ class Machine:
                 failure = Failure("depth", "`show`, `equals` or `compare` is nested too deeply")
             except Exception as error:
                 failure = Failure("internal", f"{type(error).__name__}: {error}")
+                if type(error) in (TypeError, AttributeError) and may_be_misled(self.image.program):
+                    failure = Failure("cast", f"{_MISLED} ({error})")
                 failure.__cause__ = error
             if failed := self.throw(frames, failure, cleanup):
                 return failed

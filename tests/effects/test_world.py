@@ -14,6 +14,7 @@ impl Sender for Quiet { fn send() -> Bool { return true; } }
 fn via<T: Sender>(sender: T) -> Bool { return sender.send(); }
 fn dynamic(sender: Sender) -> Bool { return sender.send(); }
 """
+PROBE = "struct Probe { up: Bool = ping(); }\n"
 HOLDER = "struct Holder { name: String; work: fn() -> Bool; }\n"
 
 ROUTES = {
@@ -37,6 +38,19 @@ ROUTES = {
     ),
     "a field's default": ("Lazy {}.work();", "struct Lazy { work: fn() -> Bool = () -> ping(); }"),
     "a parameter's default": ("go();", "fn go(up: Bool = ping()) {}"),
+    "a function that takes a trait, given to map": ("[Loud {}].map(dynamic);", SENDERS),
+    "a trait's method, given to map": ("[Loud {}].map(Sender.send);", SENDERS),
+    "a default that decoding fills in": ('json.decode<[Probe]>("[{}]").isOk();', PROBE),
+    "a default that a generic function decodes": (
+        "load<Probe>();",
+        PROBE + 'fn load<T>() -> T { return json.decode<T>("{}")!; }',
+    ),
+    "a static method of a type parameter": (
+        "fresh<Probe>();",
+        PROBE + "trait Make { static fn make() -> Self; }\n"
+        "impl Make for Probe { static fn make() -> Probe { return Probe {}; } }\n"
+        "fn fresh<T: Make>() -> T { return T.make(); }",
+    ),
     "an array": ("let all = [ping]; all[0]();", ""),
     "a dictionary": ('let all = {"a": ping}; all["a"]!();', ""),
     "a variant": (

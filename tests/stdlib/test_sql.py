@@ -79,6 +79,15 @@ def test_a_transaction_is_kept_only_if_it_gives_ok(store_location):
     assert answer == [1, "constraint", "bounds", [1, 5, 6]]
 
 
+def test_a_transactions_function_need_not_name_its_connection(store_location):
+    answer = program("""
+        db.transaction(() -> { add(db, 1)?; return add(db, 1); }).isErr();
+        db.transaction(() -> add(db, 2))!;
+        return ids(db);
+    """).call("f", store_location)
+    assert answer == [2]
+
+
 def test_transactions_on_one_connection_cannot_overlap(store_location):
     answer = program("""
         let both = (wait task.map([1, 2], id -> db.transaction(tx -> add(tx, id))))!;

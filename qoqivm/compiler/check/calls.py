@@ -14,12 +14,13 @@ from qoqivm.compiler.check.hints import counted, listed
 from qoqivm.compiler.check.impls import Bindings, Method, unmet_bound
 from qoqivm.compiler.check.relations import OPEN
 from qoqivm.compiler.check.solver import Solver
-from qoqivm.compiler.check.symbols import Routine
+from qoqivm.compiler.check.symbols import Need, Routine
 from qoqivm.compiler.check.writes import FUNCTION_VALUE, OPERATORS, OTHER_TASKS
 from qoqivm.compiler.diagnostic import Code
 from qoqivm.compiler.source import Span
 from qoqivm.compiler.syntax import nodes
 from qoqivm.compiler.types import (
+    ARRAY,
     BOOL,
     FN,
     INT,
@@ -102,7 +103,12 @@ def call(
             return typed.Binary(span, INT, "compare", *values)
     node = typed.Dispatch if callee.dispatched else typed.Call
     type_arguments = tuple([solution[parameter] for parameter in target.generics])
-    return node(span, result, target, values, callee.span, type_arguments)
+    made = node(span, result, target, values, callee.span, type_arguments)
+    if callee.dispatched and not target.has_self:
+        ctx.routine.needs.append((Need.ASKED, type_arguments[0], callee.span))
+    if type_arguments and not target.in_library and not (callee.dispatched and target.has_self):
+        ctx.routine.generic_calls.append(made)
+    return made
 
 
 def may_hold_nothing(variant: Variant) -> bool:
@@ -146,12 +152,9 @@ def solve(
     """Check the arguments of a call or the fields of a literal, and find its type arguments."""
     pairs = list(zip(parameters, arguments, strict=False))
     solution = callee.known
-    if (
-        callee.receiver
-        and NEVER in solution.values()
-        and _may_widen(callee.receiver.type, arguments)
-    ):
-        solution = {parameter: type for parameter, type in solution.items() if type != NEVER}
+    if callee.receiver and NEVER in solution.values():
+        open_ = _left_open(callee.receiver.type, solution, pairs)
+        solution = {p: type for p, type in solution.items() if p not in open_}
     if len(solution) == len(callee.generics):
         types = [parameter.type.substitute(solution) for parameter, _ in pairs]
         values = [ctx.infer(node, type) for node, type in zip(arguments, types, strict=True)]
@@ -170,25 +173,39 @@ def solve(
     return values, solution
 
 
-def _may_widen(receiver: Type, arguments: Sequence[Argument]) -> bool:
-    """Whether the arguments may say what the receiver left open, as in `Err("no").or(1)`."""
-    is_wrapper = receiver.decl is OPTIONAL or receiver.decl.name == known.RESULT
-    return is_wrapper and not any(isinstance(node, nodes.Lambda) for node in arguments)
+def _left_open(
+    receiver: Type, solution: Bindings, pairs: Sequence[tuple[typed.Parameter, Argument]]
+) -> set[TypeDecl]:
+    """What the receiver does not say, and the arguments may: as in `Err("no").or(1)`."""
+    if receiver.decl is not OPTIONAL and receiver.decl.name != known.RESULT:
+        return set()
+    lambdas = [present(p.type) for p, node in pairs if isinstance(node, nodes.Lambda)]
+    given = {part.decl for type in lambdas for taken in type.args[:-1] for part in taken.parts()}
+    return {parameter for parameter, type in solution.items() if type == NEVER} - given
+
+
+def _turn(ctx: Context, parameter: typed.Parameter, node: Argument) -> int:
+    """Values come first, then named functions, which may be generic, and then lambdas."""
+    is_declared = isinstance(node, nodes.Name) and node.text not in ctx.variables
+    return 2 if isinstance(node, nodes.Lambda) else int(is_declared and parameter.type.decl is FN)
 
 
 def _infer_arguments(
     ctx: Context, solver: Solver, pairs: Sequence[tuple[typed.Parameter, Argument]]
 ) -> list[typed.Expr]:
-    """Lambdas go last, to take their types from the rest. Making one has no effect to reorder."""
+    """Functions go last, to take their types from the rest. Making one has no effect to reorder."""
     values = {}
-    for index in sorted(range(len(pairs)), key=lambda at: isinstance(pairs[at][1], nodes.Lambda)):
+    for index in sorted(range(len(pairs)), key=lambda at: _turn(ctx, *pairs[at])):
         parameter, node = pairs[index]
         function = present(parameter.type)
         if isinstance(node, nodes.Lambda) and function.decl is FN:
             for written, type in zip(node.parameters, function.args[:-1], strict=False):
                 if written.type is None:
                     solver.settle(type)
-        value = values[index] = ctx.infer(node, solver.expect(parameter.type))
+        value = ctx.infer(node, solver.expect(parameter.type))
+        if parameter.type.decl is ARRAY and value.type.decl.name == known.RANGE:
+            value = coerce(ctx, value, solver.expect(parameter.type))  # refused, before any lambda
+        values[index] = value
         solver.learn(parameter.type, value.type, fresh=isinstance(value, _FRESH))
     return [values[index] for index in range(len(pairs))]
 

@@ -173,6 +173,10 @@ class _Cases:
             pattern.local.type = self.remaining
         elif case.guard is None and subjects.takes_null(pattern):
             self.remaining = present(self.remaining)
+        taken = (head for head, its_guard in self.heads if its_guard is None)
+        for local in subjects.never_null(pattern, taken):
+            read = typed.Read(local.span, local.type, local)
+            facts = narrowing.learn(ctx, facts, read, present(local.type))
         mark = ctx.enter(names)
         names = []
         if case.guard is not None:

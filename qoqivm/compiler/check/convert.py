@@ -35,6 +35,8 @@ from qoqivm.compiler.types import (
     present,
 )
 
+_OR_A_TRAIT = ", unless a trait or Any is declared for them"
+
 
 class _Misfit(Exception):
     def __init__(self, expr: typed.Expr, wanted: Type) -> None:
@@ -70,7 +72,9 @@ def _convert(ctx: Context, expr: typed.Expr, wanted: Type) -> typed.Expr:
     if given == wanted:
         return expr
     if fits(ctx.universe, given, wanted):
-        if present(given) != NEVER and present(given) != present(wanted) and _is_open(wanted):
+        changes = present(given) != NEVER and present(given) != present(wanted)
+        # A function that takes a trait widens whatever it is given in its new place.
+        if changes and (_has_trait(given) or _has_trait(wanted) or ANY in wanted.parts()):
             return typed.Widen(expr.span, wanted, expr)
         return expr
     if expr in ctx.narrower:
@@ -93,8 +97,8 @@ def _convert(ctx: Context, expr: typed.Expr, wanted: Type) -> typed.Expr:
     raise _Misfit(expr, wanted)
 
 
-def _is_open(type: Type) -> bool:
-    return any(part == ANY or part.decl.kind is Kind.TRAIT for part in type.parts())
+def _has_trait(type: Type) -> bool:
+    return any(part.decl.kind is Kind.TRAIT for part in type.parts())
 
 
 def to_float(expr: typed.Expr) -> typed.Expr:
@@ -194,7 +198,7 @@ def unify(
         if wider is None:
             if complete:
                 return UNKNOWN, [coerce(ctx, other, expected) for other in exprs]
-            mismatch(ctx, expr, common, f"every {what} must be of one type")
+            mismatch(ctx, expr, common, f"every {what} must be of one type{_OR_A_TRAIT}")
         common = wider or UNKNOWN
     return common, [coerce(ctx, expr, common) for expr in exprs]
 
@@ -272,6 +276,18 @@ def _remedy(ctx: Context, expr: typed.Expr, wanted: Type) -> str | None:
         return "this is a function: call it with '(...)'"
     if given == ANY:
         return f"test it with 'is {wanted}', or cast it with 'as {wanted}'"
+    if wanted == VOID and ctx.frame.result == VOID:
+        return f"if the function is to give a value, say so after its parameters: '-> {given}'"
+    if name == known.RANGE and wanted.decl is ARRAY:
+        return "make it an array: '(a..b).toArray()'"
+    if name in (known.DICT, known.MAP) and wanted.decl.kind is Kind.STRUCT:
+        return f"a struct's literal begins with its name: '{wanted.decl.short_name} {{ ... }}'"
+    if wanted.decl.name == known.SET and name in (known.DICT, "Array"):
+        return "make a Set with 'set.of([...])' or 'set.empty()'"
+    if wanted.decl.name == "std.sql.Value" and given in (INT, FLOAT, BOOL, STRING):
+        return f"wrap it: 'Value.{'Text' if given == STRING else given}(...)'"
+    if wanted == NEVER:
+        return "a value before this, such as '[]' or 'Ok(1)', left a type open: declare it with one"
     if wanted == BOOL:
         return "only a Bool is true or false: compare it, as in '!= null', '!= 0' or '!x.isEmpty()'"
     if wanted == STRING and given in (INT, FLOAT, BOOL):

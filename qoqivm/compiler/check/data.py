@@ -8,13 +8,11 @@ from qoqivm.compiler.diagnostic import Code
 from qoqivm.compiler.source import Span
 from qoqivm.compiler.types import ANY, FN, Field, Kind, Type, TypeDecl
 
-_COLLECTIONS = (known.DICT, known.MAP, known.SET)
-
 
 def _is_live(type: Type) -> bool:
     decl = type.decl
     if decl.kind is Kind.NATIVE:
-        return decl.name not in _COLLECTIONS
+        return decl.name not in known.COLLECTIONS
     return decl.kind is Kind.TRAIT or decl is FN or type == ANY or decl.name == known.REQUEST
 
 

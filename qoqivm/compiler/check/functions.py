@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from qoqivm.compiler import typed
-from qoqivm.compiler.check import intrinsics, narrowing
+from qoqivm.compiler.check import intrinsics, known, narrowing
 from qoqivm.compiler.check.calls import Callee
 from qoqivm.compiler.check.context import Context, Frame, after, spoiled
 from qoqivm.compiler.check.convert import coerce, dropped, unify_branches
@@ -135,9 +135,10 @@ def missing_return(ctx: Context, body: nodes.Block, result: Type, title: str) ->
 def as_value(ctx: Context, callee: Callee, expected: Type) -> typed.Expr:
     """Something that could be called and is not: a function that calls it."""
     span, target = callee.span, callee.target
-    if isinstance(target, Variant) and not target.fields:
-        return intrinsics.call(ctx, callee, [], span, expected)
     wanted = present(expected)
+    reads_as_value = target.name == known.ARGUMENTS and wanted.decl is not FN
+    if reads_as_value or (isinstance(target, Variant) and not target.fields):
+        return intrinsics.call(ctx, callee, [], span, expected)
     types = _parameter_types(ctx, callee, wanted)
     if not all(map(is_complete, types)):
         if wanted == UNKNOWN:

@@ -58,6 +58,12 @@ def impls_of(universe: Universe, decl: TypeDecl) -> Iterator[Impl]:
         yield from fresh
 
 
+def impl_of(universe: Universe, decl: TypeDecl, abstract: Function) -> Impl | None:
+    """A type's impl of the trait that declares this method."""
+    impls = impls_of(universe, decl)
+    return next((i for i in impls if i.trait is not None and i.trait.decl is abstract.trait), None)
+
+
 def match_target(impl: Impl, type: Type) -> Bindings | None:
     """What an impl's parameters must be for it to be about `type`, bounds aside."""
     bindings: Bindings = {}

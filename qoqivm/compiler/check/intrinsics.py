@@ -7,16 +7,17 @@ from collections.abc import Callable, Sequence
 from msgspec.structs import replace
 
 from qoqivm.compiler import typed
-from qoqivm.compiler.check import calls, known, names
+from qoqivm.compiler.check import calls, copies, known, names
 from qoqivm.compiler.check.calls import Callee
 from qoqivm.compiler.check.context import Argument, Context, spoiled
 from qoqivm.compiler.check.convert import check, coerce, to_float
 from qoqivm.compiler.check.data import require_data
-from qoqivm.compiler.check.impls import as_trait
+from qoqivm.compiler.check.impls import as_trait, find_method
 from qoqivm.compiler.check.relations import OPEN
 from qoqivm.compiler.check.showing import shown
 from qoqivm.compiler.check.signatures import sign
-from qoqivm.compiler.check.symbols import Missing, Routine
+from qoqivm.compiler.check.subjects import is_open
+from qoqivm.compiler.check.symbols import Missing, Need, Routine
 from qoqivm.compiler.diagnostic import Code, did_you_mean
 from qoqivm.compiler.source import Span
 from qoqivm.compiler.syntax import nodes
@@ -24,6 +25,7 @@ from qoqivm.compiler.types import (
     ANY,
     ARRAY,
     FLOAT,
+    FN,
     NEVER,
     OPTIONAL,
     STRING,
@@ -33,6 +35,7 @@ from qoqivm.compiler.types import (
     Type,
     array_of,
     function_type,
+    present,
 )
 
 Intrinsic = Callable[[Context, Callee, Sequence[Argument], Span, Type], typed.Expr]
@@ -66,6 +69,45 @@ def _sum_of(
     return to_float(total) if total.type == FLOAT else total
 
 
+def _grouping(
+    ctx: Context, callee: Callee, given: Sequence[Argument], span: Span, expected: Type
+) -> typed.Expr:
+    """As with a literal, text keys make a Dict, unless a Map is expected."""
+    made = calls.call(ctx, callee, given, span, expected)
+    if made.type.args[:1] != (STRING,) or present(expected).decl.name == known.MAP:
+        return made
+    convert = ctx.universe.std_routine("dict", "fromMap")
+    return calls.call(ctx, Callee(callee.span, sign(convert)), [made], span)
+
+
+def _parameter_optional(
+    ctx: Context, callee: Callee, given: Sequence[Argument], span: Span, expected: Type
+) -> typed.Expr:
+    """These give their function a value that it often has no use for, and need not name."""
+    if len(given) == 1 and isinstance(function := given[0], nodes.Lambda):
+        unused = nodes.Parameter(function.span, nodes.Name(function.span, "_"), None, None)
+        given = [replace(function, parameters=function.parameters or [unused])]
+    return calls.call(ctx, callee, given, span, expected)
+
+
+def _get_or_set(
+    ctx: Context, callee: Callee, given: Sequence[Argument], span: Span, expected: Type
+) -> typed.Expr:
+    """The value may be written as `() -> value`, to be made only if it is needed."""
+    holder = callee.receiver
+    lazy = len(given) == 2 and isinstance(given[1], nodes.Lambda)
+    if (
+        holder
+        and lazy
+        and not is_open(held := holder.type.args[-1])
+        and present(held).decl is not FN
+    ):
+        method = find_method(ctx.universe, holder.type, "getOrMake")
+        assert method is not None
+        callee = calls.bound(method, holder, callee.span)
+    return calls.call(ctx, callee, given, span, expected)
+
+
 def _ordering(
     ctx: Context, callee: Callee, given: Sequence[Argument], span: Span, expected: Type
 ) -> typed.Expr:
@@ -94,27 +136,9 @@ def _decode(
     if not isinstance(made, typed.Call):
         return made
     type = made.type_arguments[0]
-    if NEVER in type.parts():
-        advice = "say it: 'json.decode<Order>(text)'"
-        return ctx.fail(
-            Code.CANNOT_INFER, callee.span, "nothing says what type to decode", suggestion=advice
-        )
-    if require_known_at_run_time(ctx, type, callee.span):
-        require_data(ctx.universe, type, callee.span, "JSON cannot be decoded into this type")
+    copies.need(ctx.routine, Need.DECODED, type, callee.span)
     made.arguments.append(typed.TypeValue(span, ANY, type))
-    return made
-
-
-def require_known_at_run_time(ctx: Context, type: Type, span: Span) -> bool:
-    erased = next((part for part in type.parts() if part.decl.kind is Kind.PARAMETER), None)
-    if erased is not None:
-        ctx.report(
-            Code.ERASED_TYPE,
-            span,
-            f"what '{erased}' stands for is not known when the program runs",
-            suggestion="do this where the type is concrete, and pass in the result or a function",
-        )
-    return erased is None
+    return spoiled(span) if NEVER in type.parts() else made
 
 
 def flow_result(ctx: Context, flow: Type, span: Span) -> Type:
@@ -259,6 +283,12 @@ _INTRINSICS: dict[str, Intrinsic] = {
     "std.arrays.Array.minBy": _ordering,
     "std.arrays.Array.maxBy": _ordering,
     "std.arrays.Array.each": _each,
+    "std.arrays.Array.groupBy": _grouping,
+    "std.arrays.Array.countBy": _grouping,
+    "std.dict.Dict.getOrSet": _get_or_set,
+    "std.map.Map.getOrSet": _get_or_set,
+    "std.result.Result.orElse": _parameter_optional,
+    "std.sql.Connection.transaction": _parameter_optional,
     "std.json.decode": _decode,
     "std.task.all": _gather,
     "std.task.settle": _gather,

@@ -76,6 +76,11 @@ def dictionary(ctx: Context, node: nodes.DictLiteral, expected: Type) -> typed.E
     wanted = (OPEN, _inside(whole))
     if whole.decl.name in (known.DICT, known.MAP):
         wanted = (STRING, *whole.args)[-2], whole.args[-1]
+    if node.entries and all(_is_bare_key(ctx, key, wanted[0]) for key, _ in node.entries):
+        key = node.entries[0][0].span
+        advice = f'write "{key.text}" for a key of a Dict; a struct begins with its name'
+        ctx.report(Code.UNKNOWN_NAME, key, f"unknown name '{key.text}'", suggestion=advice)
+        return ctx.skim((value for _, value in node.entries), node.span)
     pairs = [
         (ctx.infer(key, wanted[0]), ctx.infer(value, wanted[1])) for key, value in node.entries
     ]
@@ -86,6 +91,14 @@ def dictionary(ctx: Context, node: nodes.DictLiteral, expected: Type) -> typed.E
     else:
         type = Type(ctx.universe.std_decl("map", "Map"), (key_type, value_type))
     return typed.MakeDict(node.span, type, list(zip(keys, values, strict=True)))
+
+
+def _is_bare_key(ctx: Context, key: nodes.Expr, wanted: Type) -> bool:
+    """Whether it is the `a` of `{a: 1}`, written as JavaScript would have it."""
+    if not isinstance(key, nodes.Name) or key.text in ctx.variables or not key.text[0].islower():
+        return False
+    named = key.text in wanted.decl.variants or names.variants_named(ctx.module, key.text)
+    return not named and isinstance(names.lookup(ctx.module, key.text), Module | None)
 
 
 def struct(ctx: Context, node: nodes.StructLiteral, expected: Type) -> typed.Expr:

@@ -33,6 +33,7 @@ from qoqivm.compiler.types import (
     Kind,
     Type,
     TypeDecl,
+    array_of,
     present,
 )
 
@@ -158,6 +159,8 @@ def _no_member(ctx: Context, target: typed.Expr, name: nodes.Name) -> typed.Expr
         hider = target.local.name
         note = f"the variable '{hider}' hides the module std.{hider}"
         suggestion = "give the variable another name"
+    elif decl.name == known.RANGE and has_member(ctx, array_of(INT), text):
+        suggestion = f"make it an array first: '.toArray().{text}'"
     elif inner == ANY:
         suggestion = "test its type first with 'is', or cast it with 'as'"
     elif decl.kind is Kind.PARAMETER and suggestion is None:
@@ -192,14 +195,6 @@ def of_type(ctx: Context, owner: TypeName, name: nodes.Name, span: Span) -> type
         code = Code.UNKNOWN_NAME if decl.variants else Code.UNKNOWN_MEMBER
         return ctx.fail(code, name.span, message, suggestion=suggestion)
     _check_public(ctx, method.routine, name)
-    if method.dispatched and not method.routine.has_self:
-        return ctx.fail(
-            Code.ERASED_TYPE,
-            span,
-            f"the static method '{text}' can be called only on a concrete type",
-            note=f"what '{decl.short_name}' stands for is not known when the program runs",
-            suggestion="take the function as a parameter",
-        )
     if method.routine.has_self and owner.type is not None:
         _check_method(ctx, method, owner.type, name)
     return Callee(span, method.routine, None, method.bindings, method.dispatched)

@@ -120,7 +120,7 @@ def member(user: Module, module: Module, name: nodes.Name) -> Symbol:
             Code.UNKNOWN_IMPORT,
             name.span,
             f"module '{title}' has no '{name.text}'",
-            suggestion=did_you_mean(name.text, module.public),
+            suggestion=_as_method(module, name.text) or did_you_mean(name.text, module.public),
         )
         return Missing()
     owner = symbol.enum.short_name if isinstance(symbol, Variant) else name.text
@@ -133,6 +133,13 @@ def member(user: Module, module: Module, name: nodes.Name) -> Symbol:
             suggestion=f"write 'pub' before it in {module.tree.source.name}" if ours else None,
         )
     return symbol
+
+
+def _as_method(module: Module, name: str) -> str | None:
+    """For `math.sqrt(x)` and the like, where the module gives its type a method of that name."""
+    impls = (node for node in module.tree.declarations if isinstance(node, nodes.Impl))
+    is_method = any(method.name.text == name for impl in impls for method in impl.methods)
+    return f"it is a method: write 'value.{name}(...)'" if is_method else None
 
 
 def follow(module: Module, head: Symbol, rest: Sequence[nodes.Name]) -> Symbol:

@@ -5,14 +5,15 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from qoqivm.compiler import typed
-from qoqivm.compiler.check import declare, durable, loading
+from qoqivm.compiler.check import copies, declare, durable, loading
 from qoqivm.compiler.check.bodies import RULES, check_body
 from qoqivm.compiler.check.conformance import check_impls
 from qoqivm.compiler.check.constants import evaluate_all
-from qoqivm.compiler.check.impls import impls_of, trait_methods
+from qoqivm.compiler.check.impls import impl_of, impls_of, trait_methods
 from qoqivm.compiler.check.library import Library
 from qoqivm.compiler.check.signatures import sign
 from qoqivm.compiler.check.symbols import Module, Routine, Universe
+from qoqivm.compiler.copies import Copy, Reference
 from qoqivm.compiler.diagnostic import Code
 from qoqivm.compiler.types import INT, UNKNOWN, VOID, TypeDecl
 
@@ -33,6 +34,7 @@ def check_program(entry: str, read: Callable[[str], str | None], library: Librar
         for module in modules:
             evaluate_all(module, RULES)
         _check_bodies(universe, flows)
+        copies.check_copies(universe)
         for module in modules:
             loading.warn_of_unused_imports(module)
         library.universe.raise_errors()
@@ -120,10 +122,15 @@ class _Program:
 
     def method(self, decl: TypeDecl, abstract: typed.Function) -> typed.Function | None:
         with self._library.lock:
-            for impl in impls_of(self._universe, decl):
-                if impl.trait is not None and impl.trait.decl is abstract.trait:
-                    return trait_methods(impl).get(abstract.short_name)
-            return None
+            impl = impl_of(self._universe, decl, abstract)
+            if impl is None:
+                return None
+            own = impl.methods.get(abstract.short_name)
+            return sign(own) if own else abstract
+
+    def copy(self, node: Reference, outer: Copy) -> Copy:
+        with self._library.lock:
+            return copies.resolve(self._universe, node, outer)
 
     def implementers(self, trait: TypeDecl) -> list[TypeDecl]:
         with self._library.lock:

@@ -5,15 +5,16 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from qoqivm.compiler import typed
+from qoqivm.compiler.check import copies
 from qoqivm.compiler.check.context import Context
-from qoqivm.compiler.check.intrinsics import require_known_at_run_time
-from qoqivm.compiler.diagnostic import Code
+from qoqivm.compiler.check.symbols import Need
 from qoqivm.compiler.source import Span
 from qoqivm.compiler.syntax import nodes
 from qoqivm.compiler.types import (
     ANY,
-    FN,
     NULL,
+    OPTIONAL,
+    TUPLE,
     Kind,
     Type,
     present,
@@ -42,11 +43,7 @@ def is_open(type: Type) -> bool:
 
 
 def require_testable(ctx: Context, type: Type, span: Span) -> None:
-    if require_known_at_run_time(ctx, type, span) and any(p.decl is FN for p in type.parts()):
-        message = "a function's type cannot be tested when the program runs"
-        ctx.report(
-            Code.ERASED_TYPE, span, message, suggestion="keep it in a struct, and test for that"
-        )
+    copies.need(ctx.routine, Need.TESTED, type, span)
 
 
 def proves(pattern: typed.Pattern, type: Type) -> Type:
@@ -56,10 +53,51 @@ def proves(pattern: typed.Pattern, type: Type) -> Type:
     if isinstance(pattern, typed.Either):
         proved = {proves(alternative, type) for alternative in pattern.alternatives}
         return proved.pop() if len(proved) == 1 else type
-    return pattern.type if isinstance(pattern, typed.OfType) else type
+    if not isinstance(pattern, typed.OfType):
+        return type
+    if isinstance(pattern.inner, typed.Parts) and pattern.type.decl is TUPLE:
+        # `v is (Int, String)` reads as a pattern, and proves what the type would.
+        return Type(TUPLE, tuple(map(proves, pattern.inner.fields, pattern.type.args)))
+    return pattern.type
 
 
 def takes_null(pattern: typed.Pattern) -> bool:
     if isinstance(pattern, typed.Either):
         return any(map(takes_null, pattern.alternatives))
     return isinstance(pattern, typed.Equals) and pattern.value.type == NULL
+
+
+def never_null(pattern: typed.Pattern, earlier: Iterable[typed.Pattern]) -> list[typed.Local]:
+    """The optional names whose null an earlier case has taken: `n` in `Ok(n)`, after `Ok(null)`."""
+    found, parts = [], [pattern]
+    for part in parts:
+        parts += _fixed_parts(part)
+        if isinstance(part, typed.Bind) and part.local.type.decl is OPTIONAL:
+            found.append(part)
+    rivals = list(earlier) if found else []
+    return [name.local for name in found if any(_covers(r, pattern, name) for r in rivals)]
+
+
+def _fixed_parts(pattern: typed.Pattern) -> list[typed.Pattern]:
+    """None of a struct's, since a guard could change its fields between two cases."""
+    if isinstance(pattern, typed.IsVariant):
+        return pattern.fields
+    if isinstance(pattern, typed.Parts) and pattern.type.decl is TUPLE:
+        return pattern.fields
+    return [pattern.inner] if isinstance(pattern, typed.NotNull) else []
+
+
+def _covers(earlier: typed.Pattern, pattern: typed.Pattern, name: typed.Bind) -> bool:
+    """Whether `earlier` takes all that `pattern` would with a null for `name`."""
+    if isinstance(earlier, typed.Anything | typed.Bind):
+        return True
+    if isinstance(earlier, typed.Either):
+        return any(_covers(alternative, pattern, name) for alternative in earlier.alternatives)
+    if pattern is name or isinstance(pattern, typed.Equals):
+        return takes_null(earlier) and (pattern is name or takes_null(pattern))
+    if isinstance(earlier, typed.IsVariant) and isinstance(pattern, typed.IsVariant):
+        alike = earlier.variant is pattern.variant
+    else:
+        alike = type(earlier) is type(pattern) and bool(_fixed_parts(earlier))
+    pairs = zip(_fixed_parts(earlier), _fixed_parts(pattern), strict=False)
+    return alike and all(_covers(ours, theirs, name) for ours, theirs in pairs)

@@ -7,6 +7,7 @@ ever written into them. What a program adds, its impls included, is kept in its 
 from __future__ import annotations
 
 from collections.abc import Callable
+from enum import Enum
 from typing import TYPE_CHECKING
 
 from msgspec import Struct, field
@@ -31,6 +32,14 @@ class Scope(Struct, eq=False):
     types: dict[str, Type] = {}
 
 
+class Need(Enum):
+    """Why a type is needed when the program runs."""
+
+    TESTED = "by `is` or `as`"
+    DECODED = "by `json.decode`"
+    ASKED = "for a static method"
+
+
 class Routine(typed.Function, kw_only=True):
     """A function with what is needed to check it. Its signature is read when first needed."""
 
@@ -42,6 +51,9 @@ class Routine(typed.Function, kw_only=True):
     flow: typed.Flow | None = None  # whose `run` this is
     stages: dict[str, typed.Stage] = field(default_factory=dict)
     body: typed.Body | None = None
+    # Noted while its body is checked, for `copies`.
+    needs: list[tuple[Need, Type, Span]] = field(default_factory=list)
+    generic_calls: list[typed.Call | typed.Dispatch] = field(default_factory=list)
 
 
 class Const(Struct, eq=False):
@@ -110,6 +122,13 @@ class Universe:
         decl = found.names[name]
         assert isinstance(decl, TypeDecl)
         return decl
+
+    def std_routine(self, module: str, name: str) -> Routine:
+        found = self.std(module)
+        assert found is not None, f"the library has no module {module}"
+        routine = found.names[name]
+        assert isinstance(routine, Routine)
+        return routine
 
     def add(self, routine: Routine) -> Routine:
         """Record a function, under a name that no other has."""

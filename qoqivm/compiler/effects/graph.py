@@ -10,7 +10,7 @@ place: by reading that field, calling a value with that many arguments, or calli
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Iterator
 
 from msgspec import Struct
 
@@ -117,8 +117,9 @@ class _Scan:
             case t.Unwrap(returns=True):
                 self.widen(node.operand.type, self.result, node.span)
             case t.Cast() | t.OfType():
-                for trait in _traits_in(node.type):
-                    self.offer(self.graph.checked.implementers(trait), trait, node.span)
+                self.find(node.type, node.span)
+            case t.TypeValue():
+                self.decode(node.of, node.span)
             case t.Parts() | t.IsVariant():
                 for index, field in enumerate(node.fields):
                     if isinstance(node, t.Parts):
@@ -156,6 +157,17 @@ class _Scan:
         for parameter, argument in zip(node.function.generics, node.type_arguments, strict=False):
             for bound in parameter.bounds:
                 self.lend(argument, bound.decl, node.span)
+            if parameter in node.function.reified:
+                self.find(argument, node.span)
+                self.decode(argument, node.span)
+
+    def find(self, type: Type, span: Span) -> None:
+        """A value of unknown origin turns out to be of this type."""
+        for trait in _traits_in(type):
+            self.offer(self.graph.checked.implementers(trait), trait, span)
+
+    def decode(self, type: Type, span: Span) -> None:
+        self.summary.uses += [Use(default, span) for default in defaults_within([type])]
 
     def widen(self, source: Type, target: Type, span: Span) -> None:
         # Both ways, since a function's parameters widen against the direction of its result.
@@ -184,6 +196,20 @@ class _Scan:
                         self.summary.uses.append(Use(method, span, abstract))
             self.offered.add((decl, trait))
         return methods
+
+
+def defaults_within(types: list[Type]) -> Iterator[t.Function]:
+    """The defaults that reading values of these types from JSON may fill in."""
+    seen: set[TypeDecl] = set()
+    while types:
+        for decl in (part.decl for part in types.pop().parts()):
+            if decl not in seen:
+                seen.add(decl)
+                of_variants = [f for variant in decl.variants.values() for f in variant.fields]
+                for field in (*decl.fields.values(), *of_variants):
+                    types.append(field.type)
+                    if field.default is not None:
+                        yield field.default
 
 
 def _functions_in(type: Type) -> list[Type]:

@@ -8,12 +8,12 @@ from qoqivm.compiler import typed as t
 from qoqivm.compiler.diagnostic import Code, CompileError, Diagnostic, Severity
 from qoqivm.compiler.effects.chain import diagnose, spoken
 from qoqivm.compiler.effects.findings import Findings, called_by_vm
-from qoqivm.compiler.effects.graph import Graph, Unit, Use, applied, taken
+from qoqivm.compiler.effects.graph import Graph, Unit, Use, applied, defaults_within, taken
 from qoqivm.compiler.effects.reach import Reach
 from qoqivm.compiler.effects.store import check_store
 from qoqivm.compiler.effects.table import OUTSIDE, Effect
 from qoqivm.compiler.source import Span
-from qoqivm.compiler.types import Type, TypeDecl, function_type
+from qoqivm.compiler.types import function_type
 
 _PLACES = {
     "std.http": "the network",
@@ -75,21 +75,7 @@ def _run_by_the_engine(checked: t.Checked) -> Iterator[t.Function]:
             yield function.step.within
         if function.step is not None and function.step.queue is not None:
             from_outside.append(function.result)
-    yield from _defaults_within(from_outside)
-
-
-def _defaults_within(types: list[Type]) -> Iterator[t.Function]:
-    """The defaults that reading values of these types from JSON may fill in."""
-    seen: set[TypeDecl] = set()
-    while types:
-        for decl in (part.decl for part in types.pop().parts()):
-            if decl not in seen:
-                seen.add(decl)
-                of_variants = [f for variant in decl.variants.values() for f in variant.fields]
-                for field in (*decl.fields.values(), *of_variants):
-                    types.append(field.type)
-                    if field.default is not None:
-                        yield field.default
+    yield from defaults_within(from_outside)
 
 
 def _stored_values(graph: Graph) -> Iterator[Use]:

@@ -144,7 +144,7 @@ def _make(out: Writer, node: t.Expr) -> None:
             out.mark(node)
             out.emit(span, op.CLOSURE, function.index, len(node.captures))
         case t.FunctionValue():
-            out.emit(span, op.CLOSURE, out.linker.callable(node.function).index, 0)
+            out.emit(span, op.CLOSURE, out.linker.callable(out.meant(node)).index, 0)
         case t.TypeValue():
             out.push(span, out.stored_type(node.of))
         case t.StepName():
@@ -163,14 +163,14 @@ def _call(out: Writer, node: t.Call | t.Dispatch | t.CallValue) -> None:
         values(out, node.arguments)
         out.mark(node)
         function, span = node.function, node.callee_span
-        if isinstance(node, t.Dispatch):
+        if isinstance(node, t.Dispatch) and function.has_self:
             out.named(span, op.CALL_METHOD, linker.dispatched(function), count)
         elif function.step is not None:
             out.named(span, op.STEP, linker.step(function), count)
         elif is_python(function):
             out.named(span, op.CALL_NATIVE, function.native, count)
         else:
-            out.emit(span, op.CALL, linker.function(function).index)
+            out.emit(span, op.CALL, linker.code(out.meant(node)).index)
     if node.type.decl is NEVER.decl:
         out.emit(node.span, op.UNREACHABLE)
 

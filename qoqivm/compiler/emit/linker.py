@@ -10,6 +10,7 @@ from collections import deque
 from collections.abc import Callable
 
 from qoqivm.compiler import typed as t
+from qoqivm.compiler.copies import Copy
 from qoqivm.compiler.effects.findings import Findings, called_by_vm
 from qoqivm.compiler.emit import functions
 from qoqivm.compiler.emit.types import Types, stored_name
@@ -27,12 +28,13 @@ def link(checked: t.Checked, findings: Findings) -> Program:
     for function in checked.functions:
         if function.step is not None:
             linker.step(function)
-        elif function.has_body:
+        elif function.has_body and not function.reified:
             linker.function(function)
     for decl in (*checked.types, INT.decl, FLOAT.decl, BOOL.decl, STRING.decl, ARRAY, TUPLE):
         linker.types.see(decl)
     for name, function in checked.exports.items():
-        program.exports[name] = linker.callable(function).index
+        if not function.reified:
+            program.exports[name] = linker.callable(Copy(function)).index
     for flow in checked.flows:
         program.flows[flow.struct.name] = Flow(
             name=flow.struct.name,
@@ -62,7 +64,7 @@ class Linker:
             flows={},
         )
         self._constants: dict[tuple[type, object], int] = {}
-        self._functions: dict[t.Function, Function] = {}
+        self._functions: dict[Copy, Function] = {}
         self._step_callers: dict[t.Function, Function] = {}
         self._steps: set[t.Function] = set()
         self._unwritten: deque[Callable[[], None]] = deque()
@@ -79,19 +81,24 @@ class Linker:
         return index
 
     def function(self, function: t.Function) -> Function:
-        """The code of a function's own body, to be written later if it is new."""
-        if function not in self._functions:
-            out = self._declare(function, function.name)
-            self._functions[function] = out.function
-            self._unwritten.append(lambda: functions.write_declared(out, function))
-        return self._functions[function]
+        """The code of a function that needs none of its type parameters."""
+        return self.code(Copy(function))
 
-    def callable(self, function: t.Function) -> Function:
+    def code(self, copy: Copy) -> Function:
+        """The code of a function's own body, to be written later if it is new."""
+        if copy not in self._functions:
+            out = self._declare(copy, copy.name)
+            self._functions[copy] = out.function
+            self._unwritten.append(lambda: functions.write_declared(out, copy.function))
+        return self._functions[copy]
+
+    def callable(self, copy: Copy) -> Function:
         """What a function value runs. For a step, that is a call of the step, not its body."""
+        function = copy.function
         if function.step is None:
-            return self.function(function)
+            return self.code(copy)
         if function not in self._step_callers:
-            out = self._declare(function, f"{function.name}.(call)")
+            out = self._declare(copy, f"{function.name}.(call)")
             self._step_callers[function] = out.function
             self._unwritten.append(lambda: functions.write_forwarding(out, function))
         return self._step_callers[function]
@@ -99,7 +106,7 @@ class Linker:
     def closure(self, node: t.Lambda, outer: Writer) -> Function:
         parameters = [t.Parameter(p.name, p.type, p.span) for p in node.body.parameters]
         name = f"{outer.function.name}.(closure {len(outer.closures) + 1})"
-        out = self._add(name, node.span, parameters, node.type.args[-1], outer.generics)
+        out = self._add(name, node.span, parameters, node.type.args[-1], outer.copy)
         self._unwritten.append(lambda: functions.write(out, node.body, node.captures))
         return out.function
 
@@ -131,19 +138,14 @@ class Linker:
             names = [stored_name(d) for d in self.checked.implementers(trait) if d in seen]
             self.program.implementers[trait.name] = tuple(sorted(names))
 
-    def _declare(self, function: t.Function, name: str) -> Writer:
-        return self._add(
-            name, function.span, function.parameters, function.result, function.generics
-        )
+    def _declare(self, copy: Copy, name: str) -> Writer:
+        function = copy.function
+        return self._add(name, function.span, function.parameters, function.result, copy)
 
     def _add(
-        self,
-        name: str,
-        span: Span,
-        parameters: list[t.Parameter],
-        result: Type,
-        generics: tuple[TypeDecl, ...],
+        self, name: str, span: Span, parameters: list[t.Parameter], result: Type, copy: Copy
     ) -> Writer:
+        generics = copy.function.generics
         fields = self.types.fields(parameters, generics)
         function = Function(
             index=len(self.program.functions),
@@ -159,7 +161,7 @@ class Linker:
             handlers=[],
         )
         self.program.functions.append(function)
-        return Writer(self, function, generics)
+        return Writer(self, function, copy)
 
     def _add_step(self, function: t.Function, clauses: t.Step) -> None:
         self.program.steps[function.name] = Step(
@@ -196,4 +198,5 @@ class Linker:
     def _add_method(self, decl: TypeDecl, method: t.Function | None) -> None:
         if method is not None:
             table = self.program.methods.setdefault(stored_name(decl), {})
-            table[method.short_name] = self.callable(method).index
+            copy = Copy(method, (decl.type,) if method.reified else ())  # only Self can be
+            table[method.short_name] = self.callable(copy).index

@@ -57,7 +57,7 @@ class _Outliner:
                 if is_python(function):
                     return self.typed(node, Kind.NATIVE, function.native, node.arguments)
                 kind = Kind.CALL if function.step is None else Kind.STEP
-                return self.typed(node, kind, function.name, node.arguments)
+                return self.typed(node, kind, self.out.meant(node).name, node.arguments)
             case t.Binary():
                 return self.node(node, Kind.OPERATOR, node.operator, [node.left, node.right])
             case t.GetField():
@@ -72,6 +72,8 @@ class _Outliner:
                 return self.choice(node)
             case t.Widen():
                 return self.expression(node.operand)
+            case t.Dispatch() if not node.function.has_self:
+                return self.typed(node, Kind.CALL, self.out.meant(node).name, node.arguments)
             case t.Dispatch():
                 return self.typed(node, Kind.METHOD, node.function.short_name, node.arguments)
             case t.CallValue():
@@ -95,7 +97,7 @@ class _Outliner:
                 reads = [t.Read(node.span, local.type, local) for local in node.captures]
                 return self.typed(node, Kind.CLOSURE, self.out.closures[node].name, reads)
             case t.FunctionValue():
-                name = self.out.linker.callable(node.function).name
+                name = self.out.linker.callable(self.out.meant(node)).name
                 return self.typed(node, Kind.FUNCTION, name, ())
             case t.StepName():
                 return Node(Kind.CONSTANT, node.step.name, node.span.line)

@@ -12,9 +12,10 @@ from typing import TYPE_CHECKING
 from msgspec import Struct
 
 from qoqivm.compiler import typed as t
+from qoqivm.compiler.copies import Copy, Reference
 from qoqivm.compiler.emit.assembler import Assembler, Label
 from qoqivm.compiler.source import Span
-from qoqivm.compiler.types import Type, TypeDecl
+from qoqivm.compiler.types import Type
 from qoqivm.vm import opcodes as op
 from qoqivm.vm import types as stored
 from qoqivm.vm.program import Function
@@ -53,18 +54,23 @@ class Deferred(Struct):
 
 
 class Writer(Assembler):
-    def __init__(self, linker: Linker, function: Function, generics: tuple[TypeDecl, ...]) -> None:
+    def __init__(self, linker: Linker, function: Function, copy: Copy) -> None:
         super().__init__()
         self.linker = linker
         self.function = function
-        self.generics = generics
+        self.copy = copy  # that this is, or that this closure is written in
         self.depth = 0  # of the operands that lie under the expression being written
         self.around: list[Loop | Deferred] = []
         self.positions: dict[t.Expr | t.Stage, int] = {}  # of each call, wait, closure and stage
         self.closures: dict[t.Lambda, Function] = {}
 
     def stored_type(self, type: Type) -> stored.Type:
-        return self.linker.types.convert(type, self.generics)
+        copy = self.copy
+        concrete = type.substitute(copy.bindings()) if copy.types else type
+        return self.linker.types.convert(concrete, copy.function.generics)
+
+    def meant(self, node: Reference) -> Copy:
+        return self.linker.checked.copy(node, self.copy)
 
     def named(self, span: Span, opcode: op.Opcode, constant: Value, *operands: int) -> None:
         """Emit an instruction whose first operand is a constant."""

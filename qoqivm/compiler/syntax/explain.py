@@ -123,6 +123,15 @@ def _unexpected(site: Site) -> Report:
 
 def _advice(site: Site) -> str | None:
     word, before = site.word(), site.before()
+    if site.inside == "wait_cases" and word == "default":
+        return "a wait match always waits: add 'case time.after(length):', or use 'inbox.poll()'"
+    opens_literal = site.word(-1) == "{" and site.word(-2)[:1].isupper() and word[:1].islower()
+    if site.inside == "cases" and opens_literal and site.word(1) == ":":
+        return "a struct literal after 'match' needs parentheses"
+    if word == "let" and site.word(-1) in ("if", "while"):
+        return "test against null, which narrows: 'if x != null'; or match: 'if x is Ok(value)'"
+    if word in ("return", "break", "continue") and site.word(-1) == "??":
+        return f"test it first: 'if x == null {{ {word}; }}'"
     if site.inside.endswith("cases") and site.is_between_items:
         return "write 'case PATTERN: body', with braces around a body of several statements"
     if site.is_between_items and word == "else":

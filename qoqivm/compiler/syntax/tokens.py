@@ -15,6 +15,7 @@ from qoqivm.compiler.syntax import literals
 from qoqivm.compiler.syntax.nodes import MAX_CHAIN, Literal, Name
 from qoqivm.compiler.syntax.problems import MAX_NESTING, GiveUp, Problems
 from qoqivm.compiler.syntax.scanner import CONSTANTS, FIRM, LIBRARY_ONLY, RESERVED, SOFT, scan
+from qoqivm.compiler.syntax.skim import first_too_deep
 
 _KEYWORDS = RESERVED | SOFT | FIRM
 _OPENER_OF = {")": "(", "]": "[", "}": "{", "FILLED": "HOLE", "UNQUOTE": "QUOTE"}
@@ -40,6 +41,8 @@ class Token(Struct, gc=False):
 def tokenize(problems: Problems, *, library: bool) -> list[Token]:
     """The tokens of `problems.source`, the last of which is END."""
     source = problems.source
+    if (offset := first_too_deep(source.text)) is not None:
+        _refuse_nesting(Span(source, offset, offset + 1), problems)
     keywords = _KEYWORDS | LIBRARY_ONLY if library else _KEYWORDS
     tokens: list[Token] = []
     brackets = _Brackets(tokens, problems)
@@ -111,11 +114,7 @@ class _Brackets:
             self._open.append(self._tokens[index])
             self._links[depth + 1] = 0
             if len(self._open) > MAX_NESTING:
-                self._problems.past_limit(
-                    f"this is nested more than {MAX_NESTING} levels deep",
-                    self._span(self._tokens[index]),
-                    "move the inner part into a function or a variable of its own",
-                )
+                _refuse_nesting(self._span(self._tokens[index]), self._problems)
 
     def _close(self, opener: str, index: int) -> None:
         stack = self._open
@@ -145,6 +144,14 @@ class _Brackets:
 
     def _span(self, token: Token) -> Span:
         return Span(self._problems.source, token.start, token.end)
+
+
+def _refuse_nesting(bracket: Span, problems: Problems) -> None:
+    problems.past_limit(
+        f"this is nested more than {MAX_NESTING} levels deep",
+        bracket,
+        "move the inner part into a function or a variable of its own",
+    )
 
 
 def _wide_word(span: Span, problems: Problems) -> tuple[str, Name | str]:

@@ -13,6 +13,12 @@ from qoqivm.vm.translate.shortcuts import Shortcut
 from qoqivm.vm.translate.state import Plain, Term
 from qoqivm.vm.translate.writer import Writer
 
+# Of natives that may call back, and so can have no shortcut.
+_COMMON_CASES = {
+    "core.compare": "(-1 if {a} < {b} else 1 if {a} > {b} else 0) "
+    "if type({a}) is int is type({b}) else compare({a}, {b}, m)",
+}
+
 
 def call_function(writer: Writer) -> None:
     node, library = writer.node, writer.library
@@ -65,8 +71,10 @@ def call_out(writer: Writer) -> None:
         writer.give_up_if("not m.in_world")
     if native.mutates and library.tracking:
         writer.line(op.touching(writer.atom(-node.taken).python))
-    arguments = [term.python for term in writer.operands()]
-    _call(writer, Term(library.names.native_call(node.x, arguments)))
+    python = library.names.native_call(node.x, [term.python for term in writer.operands()])
+    if common_case := _COMMON_CASES.get(library.image.program.constants[node.x]):
+        python = common_case.format_map(name_operands(writer, Shortcut(common_case)))
+    _call(writer, Term(python))
 
 
 def _check_depth_and_clock(writer: Writer) -> None:

@@ -6,7 +6,7 @@ from itertools import compress
 from typing import Any
 
 from qoqivm.vm import runtime
-from qoqivm.vm.compare import own_method
+from qoqivm.vm.compare import compare, own_method
 from qoqivm.vm.image import Image
 from qoqivm.vm.natives import Native
 from qoqivm.vm.translate import heads, queues
@@ -26,6 +26,7 @@ class Names:
             "LONG_QUEUE": queues.LONG_QUEUE,
             "ARRAY_ITEMS": image.limits.array_items,
             "TEXT_LENGTH": image.limits.text_length,
+            "compare": compare,
             "own_method": own_method,
             **{opcode.name: methods for opcode, methods in image.own_methods.items()},
             "functions": image.program.functions,

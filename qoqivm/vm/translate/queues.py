@@ -30,6 +30,8 @@ _CHANGED: dict[str, dict[str, str]] = {
     "arrays.first": {"gives": f"{{a}}[{_GAP}] if {{a}} else None"},
     "arrays.at": {"gives": f"{_B} if 0 <= {{b}} < len({{a}}) - {_GAP} else None"},
     "arrays.reversed": {"gives": f"{{a}}[{_GAP}:][::-1]"},
+    "arrays.take": {"gives": f"{{a}}[{_GAP}:{{b}} + {_GAP}]"},
+    "arrays.drop": {"gives": f"{{a}}[{{b}} + {_GAP}:]"},
     "arrays.swap": {"does": f"{_B}, {_C} = {_C}, {_B}"},
     "arrays.pop": {"gives": "m.queues.pop({a})"},
     "arrays.removeAt": {"gives": "m.queues.remove({a}, {b})"},
@@ -37,7 +39,7 @@ _CHANGED: dict[str, dict[str, str]] = {
 QUEUE_SHORTCUTS = {
     name: replace(shortcut, **_CHANGED.get(name, {}))
     for name, shortcut in SHORTCUTS.items()
-    if name != op.SLICE.name
+    if name not in (op.SLICE.name, "arrays.copy", "arrays.concat")
 }
 
 
