@@ -11,8 +11,9 @@ from qoqivm import errors
 from qoqivm.engine import messaging
 from qoqivm.engine.changes import Interest
 from qoqivm.engine.finding import Patience, find, settle
-from qoqivm.engine.holder import Holder, Unborn
+from qoqivm.engine.holder import Holder
 from qoqivm.engine.release import Release, no_such
+from qoqivm.engine.unborn import Unborn
 from qoqivm.engine.views import View, view_of
 from qoqivm.persist.records import Birth, Claim, News, Refused, Row, Write
 from qoqivm.persist.store import Unavailable

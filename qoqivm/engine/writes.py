@@ -44,6 +44,10 @@ class Stopping(Exception):
         self.code, self.at, self.details, self.task = code, at, details, task
 
 
+class Reload(Exception):
+    """Memory and the store may disagree: read the instance again."""
+
+
 class HandOver(Exception):
     """The engine is closing in the middle of a long turn."""
 

@@ -19,6 +19,8 @@ _SHOWN_CALLS = 40
 
 def shown(value: Value, width: int) -> str:
     """A value as it prints inside another, cut short. No code of the program's runs."""
+    if type(value) is int:
+        return str(value)
     if type(value) is Cell:
         value = value.value
     if type(value) is not str:

@@ -13,7 +13,7 @@ from random import Random
 from typing import Any, TypeVar
 
 from qoqivm import Engine, errors
-from qoqivm.engine import holder
+from qoqivm.engine import turns
 from qoqivm.persist.store import StoreError
 from qoqivm.testing.loop import START_MS
 from tools.simulate import verdict
@@ -224,12 +224,12 @@ class _Errors(logging.Handler):
 @contextmanager
 def _watching(run: Run) -> Iterator[None]:
     """Hear the engine's log, and make up its processor time, so that some turns count as long."""
-    log, handler, real = logging.getLogger("qoqivm"), _Errors(run), holder.thread_time
+    log, handler, real = logging.getLogger("qoqivm"), _Errors(run), turns.thread_time
     readings = count(0, run.random.choice([0, 0.008]))
-    holder.thread_time = lambda: next(readings)
+    turns.thread_time = lambda: next(readings)
     log.addHandler(handler)
     try:
         yield
     finally:
         log.removeHandler(handler)
-        holder.thread_time = real
+        turns.thread_time = real

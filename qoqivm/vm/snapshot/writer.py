@@ -42,17 +42,13 @@ class Writer:
         """Put a reference in the place of each object in `row`."""
         if len(row) > LONG_ROW and _is_flat(row):
             return row
-        numbers, index = self.numbers, -1
-        for item in row:
-            index += 1
-            kind = type(item)
-            if kind in _TINY or (kind in _TEXTS and len(item) < LONG_TEXT):
-                continue
-            number = numbers.get(id(item))
-            if number is None:
-                number = numbers[id(item)] = self.next + len(self.fresh)
-                self.fresh.append(item)
-            row[index] = [number]
+        for index, item in enumerate(row):
+            if type(item) not in _TINY and (type(item) not in _TEXTS or len(item) >= LONG_TEXT):
+                following = self.next + len(self.fresh)
+                number = self.numbers.setdefault(id(item), following)
+                if number == following:
+                    self.fresh.append(item)
+                row[index] = [number]
         return row
 
     def rows(self) -> list[Row]:
@@ -65,10 +61,10 @@ class Writer:
 
     def row(self, thing: Value) -> Row:
         kind = type(thing)
-        if kind is Struct or kind is Variant:
-            row = [self.catalog.kinds.get(thing.shape) or self.spell(thing.shape), *thing.fields]
-        elif kind is tuple:
+        if kind is tuple:
             row = [layout.TUPLE, *thing]
+        elif kind is Struct or kind is Variant:
+            row = [self.catalog.kinds.get(thing.shape) or self.spell(thing.shape), *thing.fields]
         elif kind is list:
             row = [layout.ARRAY, *thing]
         elif kind is Frame and self.catalog.functions:

@@ -1,0 +1,87 @@
+"""Make an instance in memory of what the store has, on the newest version that it fits."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from qoqivm.engine import writes
+from qoqivm.engine.doze import Doze
+from qoqivm.engine.probation import GUILTY_STRIKES
+from qoqivm.engine.release import Release
+from qoqivm.persist.records import Claim
+from qoqivm.sched.instance import Instance
+from qoqivm.sched.scheduler import Halted
+from qoqivm.vm.failure import Failure
+from qoqivm.vm.snapshot import restore, unpack
+
+if TYPE_CHECKING:
+    from qoqivm.engine.holder import Holder
+
+_MOVE_TRIES = 3  # after which an instance that news keeps reaching runs on as it is
+
+
+async def load(holder: Holder, claim: Claim) -> bool:
+    """False if it is not for this engine to run."""
+    core, row = holder.core, holder.row
+    release = core.catalog.releases.get(row.version) or await core.catalog.release(row.version)
+    if release is None:
+        raise Halted(Failure("internal", core.catalog.why_missing(row.version)))
+    holder.release = release
+    if row.version in core.catalog.lacking:
+        return False
+    if row.status != "stopped":
+        if holder.probation.load(claim):
+            await _go_on_probation(holder, claim)
+        if newest := core.versions.newer(release, row.flow):
+            await _move(holder, claim, newest)
+        instance = await _revive(holder, claim)
+        instance.resumed, instance.taken_names = claim.resumed, holder.taken_names
+        instance.hear(claim.news)
+        if holder.cancel_now and instance.cancel:
+            instance.abort()
+        holder.instance = instance
+    holder.steps.review_all(core.store.now_ms())
+    if holder.unborn and holder.unborn.birth.letter:
+        await holder.write(writes.keeping(holder))
+    return True
+
+
+async def _move(holder: Holder, claim: Claim, newest: Release) -> None:
+    """Bring the instance, and with it the claim, to the newest version if it can go there."""
+    from qoqivm.engine.moving import prepare_move
+
+    steps = holder.steps
+    if holder.unborn or steps.attempts or steps.closed or holder.moves_refused >= _MOVE_TRIES:
+        return
+    if (write := await prepare_move(holder, claim, newest)) is None:
+        return
+    holder.moves_refused += 1
+    await holder.write(write)
+    holder.journal.note("moved", f"moved from version {holder.release.id} to {newest.id}")
+    holder.moves_refused, holder.release, holder.row.version = 0, newest, newest.id
+    claim.parts, claim.steps = [write.snapshot or b""], write.steps
+    steps.load(claim.steps)
+
+
+async def _revive(holder: Holder, claim: Claim) -> Instance:
+    release, row = holder.release, holder.row
+    flow = release.program.flows[row.flow]
+    instance = Instance(release.image, flow, row, holder.seed, holder.journal)
+    if claim.parts:
+        instance.restore(*restore(claim.parts, release.program))
+        holder.doze = Doze.of(holder.core, instance)
+        return instance
+    fields = holder.unborn and holder.unborn.fields
+    if holder.unborn:
+        holder.unborn.fields = None  # the turn may change them, and may then be thrown away
+    instance.begin(release.with_inboxes(fields or unpack(claim.fields or b"")))
+    return instance
+
+
+async def _go_on_probation(holder: Holder, claim: Claim) -> None:
+    if claim.strikes >= GUILTY_STRIKES:
+        problem = f"the daemon died {claim.crashes} times in a row while running this instance"
+        raise writes.Stopping("R0011", problem)
+    await holder.probation.begin(holder.core.alone)
+    await holder.write(writes.keeping(holder))
+    holder.probation.watch(holder.alarm.ring)
