@@ -119,12 +119,11 @@ async def _answered(
 ) -> tuple[Value, StepRow]:
     release = await release_of(core, row)
     declared = release.program.steps[step.name]
-    try:
-        value = read_result(release, declared, plain)
-    except errors.Invalid:
-        # A person may also spell out the Settled itself, as `show` would print it.
-        spelled = plain == UNKNOWN.variant or (isinstance(plain, dict) and [*plain] == ["Done"])
-        if not (by_hand and declared.settled and spelled):
-            raise
+    # A person may spell out the Settled itself. That reading comes first, or "Unknown" for a
+    # step that gives a text would tell the flow that it was done.
+    spelled = plain == UNKNOWN.variant or (isinstance(plain, dict) and [*plain] == ["Done"])
+    if by_hand and declared.settled and spelled:
         value = release.read(plain, declared.result)
+    else:
+        value = read_result(release, declared, plain)
     return value, with_answer(step, core.store.now_ms(), release.packed(value, "the answer"))

@@ -89,6 +89,18 @@ def test_an_answer_by_hand_lets_a_stuck_step_go_on(site):
     assert (site.said(), site.status()) == (["flaky", "next"], "done")
 
 
+@pytest.mark.parametrize(
+    ("given", "meant"),
+    [("ok", {"Done": "ok"}), ("Unknown", "Unknown"), ({"Done": "Unknown"}, {"Done": "Unknown"})],
+)
+def test_unknown_by_hand_is_never_taken_for_a_text(memory, given, meant):
+    wire = 'step fn wire() -> Settled<String> within 1.minutes() { panic("no bank"); }'
+    memory.run("return wire();", "Settled<String>", also=wire)
+    (step,) = memory.show("a")["steps"]
+    memory.answer("a", step["key"], given)
+    assert memory.result() == meant
+
+
 def test_attempts_are_closed_while_it_is_stopped(site):
     site.run(
         """let jobs = [10, 90].map(seconds -> task.start(() -> wire(seconds)));

@@ -137,6 +137,7 @@ export const resume = ({ id }) =>
 export const answer = reporting(async ({ id, version }, step) => {
   const declared = (await typesOf(version)).steps[step.name];
   const value = valueForm("Answer", declared.answer);
+  const result = () => (declared.settled ? body({ Done: value.read() }) : value.read());
   confirm({
     title: `Answer ${step.name} by hand`,
     says: [
@@ -155,7 +156,7 @@ export const answer = reporting(async ({ id, version }, step) => {
     ],
     form: value.node,
     verb: "Answer",
-    act: () => stepIn("answer", id, { key: quote(step.key), value: value.read() }, "Answered"),
+    act: () => stepIn("answer", id, { key: quote(step.key), value: result() }, "Answered"),
   });
 });
 
