@@ -18,7 +18,9 @@ from qoqivm.daemon.daemon import Daemon
 from qoqivm.daemon.gateway import Gateway, Server
 from qoqivm.daemon.logs import start_logging
 from qoqivm.engine.views import View
+from qoqivm.errors import Unavailable
 from qoqivm.home import Home
+from qoqivm.persist.store import StoreError
 
 log = logging.getLogger("qoqivm")
 
@@ -69,6 +71,8 @@ async def _live(
         log.info("draining", extra={"held": engine.stats()["held"], "grace": settings.grace})
         daemon.draining = True
         accepting.close()
+    except StoreError as error:  # it went away just after it was opened
+        raise Unavailable(str(error)) from None
     finally:
         hear_only_ctrl_c()
         in_step.cancel()

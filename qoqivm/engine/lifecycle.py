@@ -16,9 +16,13 @@ log = logging.getLogger("qoqivm")
 
 async def open_core(core: Core) -> None:
     try:
-        await core.store.open(core, history_entries=core.limits.history_entries)
+        await _open(core)
     except StoreError as error:
         raise errors.Error(str(error)) from None
+
+
+async def _open(core: Core) -> None:
+    await core.store.open(core, history_entries=core.limits.history_entries)
     try:
         await core.catalog.refresh()
         # Not a refusal, since the cure may be a deploy, which needs an open engine.

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import asyncio
 import uuid
-from typing import TYPE_CHECKING, Any
+from collections.abc import Awaitable, Coroutine
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from qoqivm import errors
 from qoqivm.engine.changes import Interest
@@ -18,6 +19,8 @@ from qoqivm.vm.values import Struct
 
 if TYPE_CHECKING:
     from qoqivm.engine.core import Core
+
+T = TypeVar("T")
 
 
 def new_name(core: Core) -> str:
@@ -53,17 +56,24 @@ async def send(core: Core, name: str, inbox: str, message: object, key: str | No
         try:
             letter = letter_for(core, await release_of(core, row), row.flow, inbox, message, key)
         except (errors.Invalid, errors.NotFound):
-            if await asyncio.shield(core.versions.move_now(row)):
+            if await _seen_through(core.versions.move_now(row)):
                 continue
             raise
-        # Shielded, since a caller who gave up would leave the instance held and not run.
-        sent = await asyncio.shield(_post(core, row, letter))
+        sent = await _seen_through(_post(core, row, letter))
         if sent == "full":
             raise errors.InboxFull(f"'{inbox}' of '{name}' is full: it holds {letter.capacity:,}")
         if sent == "ended":
             raise errors.Ended(f"'{name}' has ended, so it takes no more messages")
         if sent != "changed":
             return sent
+
+
+def _seen_through(work: Coroutine[Any, Any, T]) -> Awaitable[T]:
+    """It goes on if its caller gives up, or the instance would be left held and not run."""
+    task = asyncio.create_task(work)
+    # A refusal that nobody is left to hear is no error for the log.
+    task.add_done_callback(lambda _: task.cancelled() or task.exception())
+    return asyncio.shield(task)
 
 
 async def _post(core: Core, row: Row, letter: Letter) -> Sent:

@@ -1,5 +1,6 @@
 """The engine under simulated faults, and the simulation under planted bugs."""
 
+import gc
 import subprocess
 import sys
 from collections import Counter
@@ -16,6 +17,13 @@ from tools.simulate.run import SEEDS_PER_PROGRAM, simulate
 SEEDS = [program * SEEDS_PER_PROGRAM + n for program in range(4) for n in range(150)]
 
 pytestmark = pytest.mark.filterwarnings("ignore:coroutine .* never awaited")
+
+
+@pytest.fixture(autouse=True)
+def bury_the_killed():
+    """Now, while their coroutines' warnings are ignored."""
+    yield
+    gc.collect()
 
 
 def test_every_promise_holds_under_every_kind_of_fault():

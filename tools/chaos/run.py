@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import json
+import re
 import time
 from collections import Counter
 from collections.abc import Callable
@@ -109,9 +110,9 @@ def _daemon_troubles(site: Site) -> list[str]:
     for daemon in site.daemons:
         if daemon.process.poll() is not None:
             troubles[f"a daemon ended by itself, with status {daemon.process.returncode}"] += 1
+        for traceback in re.findall(r"^Traceback.*\n(?: .*\n)*.*", daemon.log, re.MULTILINE):
+            troubles[f"a daemon printed a {traceback}"] += 1
         for line in daemon.log.splitlines():
-            if line.startswith("Traceback"):
-                troubles["a daemon printed a traceback"] += 1
             with suppress(ValueError):
                 entry = json.loads(line)
                 if entry["level"].lower() == "error":

@@ -14,7 +14,6 @@ from qoqivm.engine.environment import Environment
 from qoqivm.engine.release import Release
 from qoqivm.persist import LEASE_MS
 from qoqivm.persist.sql_store import SqlStore
-from qoqivm.persist.store import StoreError
 from qoqivm.vm.limits import Limits
 from qoqivm.vm.machine import Image
 from tools.simulate import programs, provider
@@ -76,7 +75,7 @@ class Daemon:
     async def _open(self) -> None:
         try:
             await self.engine.open()
-        except (errors.Error, StoreError):
+        except errors.Error:
             self.crash()
         else:
             self.serving = True
