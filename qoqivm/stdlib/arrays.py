@@ -99,6 +99,11 @@ def index_of(machine: Machine, items: list[Value], wanted: Value) -> int | None:
     return None
 
 
+@native("arrays.contains", takes_machine=True)
+def contains(machine: Machine, items: list[Value], wanted: Value) -> bool:
+    return index_of(machine, items, wanted) is not None
+
+
 @native("arrays.fill", takes_machine=True)
 def fill(machine: Machine, count: int, value: Value) -> list[Value]:
     require_at_least(0, count, "the count")

@@ -44,6 +44,8 @@ def equal(left: Value, right: Value, machine: Machine | None) -> bool:
         if kind is tuple or kind is list:
             if len(left) != len(right):
                 return False
+            if left and type(left[0]) is int is type(right[0]) and left[0] != right[0]:
+                return False
             for part in left + right:
                 if type(part) is not int and type(part) is not str:
                     break

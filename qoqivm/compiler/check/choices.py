@@ -141,6 +141,7 @@ class _Cases:
         self._type = type
         self._sound = not is_spoiled(type)
         self._guards: list[nodes.Expr] = []  # those not yet found harmless
+        self._with_null: list[typed.Pattern] = []  # of the unguarded cases so far
         self.heads: list[tuple[typed.Pattern, typed.Expr | None]] = []
         self.remaining = type  # after `case null:`, the value is not null
         self.untaken = ctx.facts  # what holds when no case so far was taken
@@ -173,8 +174,7 @@ class _Cases:
             pattern.local.type = self.remaining
         elif case.guard is None and subjects.takes_null(pattern):
             self.remaining = present(self.remaining)
-        taken = (head for head, its_guard in self.heads if its_guard is None)
-        for local in subjects.never_null(pattern, taken):
+        for local in subjects.never_null(pattern, self._with_null):
             read = typed.Read(local.span, local.type, local)
             facts = narrowing.learn(ctx, facts, read, present(local.type))
         mark = ctx.enter(names)
@@ -188,6 +188,8 @@ class _Cases:
         branches.add(case.body, facts, names)
         ctx.leave(mark)
         self.heads.append((pattern, guard))
+        if guard is None and subjects.mentions_null(pattern):
+            self._with_null.append(pattern)
 
     def missed(self, span: Span) -> str | None:
         if not self._sound:

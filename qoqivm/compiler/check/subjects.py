@@ -67,15 +67,19 @@ def takes_null(pattern: typed.Pattern) -> bool:
     return isinstance(pattern, typed.Equals) and pattern.value.type == NULL
 
 
-def never_null(pattern: typed.Pattern, earlier: Iterable[typed.Pattern]) -> list[typed.Local]:
+def mentions_null(pattern: typed.Pattern) -> bool:
+    parts = pattern.alternatives if isinstance(pattern, typed.Either) else _fixed_parts(pattern)
+    return takes_null(pattern) or any(map(mentions_null, parts))
+
+
+def never_null(pattern: typed.Pattern, earlier: list[typed.Pattern]) -> list[typed.Local]:
     """The optional names whose null an earlier case has taken: `n` in `Ok(n)`, after `Ok(null)`."""
     found, parts = [], [pattern]
     for part in parts:
         parts += _fixed_parts(part)
         if isinstance(part, typed.Bind) and part.local.type.decl is OPTIONAL:
             found.append(part)
-    rivals = list(earlier) if found else []
-    return [name.local for name in found if any(_covers(r, pattern, name) for r in rivals)]
+    return [name.local for name in found if any(_covers(r, pattern, name) for r in earlier)]
 
 
 def _fixed_parts(pattern: typed.Pattern) -> list[typed.Pattern]:

@@ -17,6 +17,9 @@ from qoqivm.vm.translate.writer import Writer
 _COMMON_CASES = {
     "core.compare": "(-1 if {a} < {b} else 1 if {a} > {b} else 0) "
     "if type({a}) is int is type({b}) else compare({a}, {b}, m)",
+    # Python takes `true` for 1 and `false` for 0.
+    "arrays.contains": "{b} in {a} "
+    "if type({b}) is str or (type({b}) is int and {b} >> 1) else {native}",
 }
 
 
