@@ -125,7 +125,8 @@ def _find_reified(universe: Universe, routines: list[Routine]) -> None:
 
 def _can_be_copied(routine: Routine, parameter: TypeDecl) -> bool:
     """What is found by its name alone has one copy. A trait's default has one for each type."""
-    if parameter not in routine.generics or routine.step is not None:
+    migrates = routine.node is not None and routine.node.migrate
+    if parameter not in routine.generics or routine.step is not None or migrates:
         return False
     return routine.trait is None or parameter.name == "Self"
 
