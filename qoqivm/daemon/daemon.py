@@ -18,7 +18,8 @@ from qoqivm.persist.store import StoreError
 
 RELEASE = version("qoqivm")
 
-_IN_STEP_S = 2.0  # also the longest that a removed token goes on working on another daemon
+_IN_STEP_S = 0.5
+_HEARD_WITHIN_S = 1.5  # a daemon that has died is listed until its lease ends, and never hears
 
 
 class Daemon:
@@ -45,12 +46,20 @@ class Daemon:
         ]
 
     async def keep_in_step(self) -> None:
-        """Hear of tokens made and removed elsewhere, and tell the others how this daemon does."""
-        store, told = self.engine.store, b""
+        """Hear of deploys and tokens from elsewhere, and tell the others how this daemon does."""
+        store = self.engine.store
         while store.shared:
             with suppress(StoreError):
+                looked_ms = store.now_ms()
                 await self.tokens.refresh()
-                if (info := msgspec.json.encode(self.describe())) != told:
-                    await store.describe(info)
-                    told = info
+                await self.engine.core.catalog.refresh()
+                await store.describe(msgspec.json.encode(self.describe() | {"lookedAt": looked_ms}))
             await asyncio.sleep(_IN_STEP_S)
+
+    async def let_others_hear(self) -> None:
+        """Wait until each has looked at the store again, so that a next request may go to any."""
+        now_ms = self.engine.store.now_ms()
+        with suppress(StoreError, TimeoutError):
+            async with asyncio.timeout(_HEARD_WITHIN_S):
+                while any(it.get("lookedAt", now_ms) < now_ms for it in await self.everyone()):
+                    await asyncio.sleep(_IN_STEP_S / 10)

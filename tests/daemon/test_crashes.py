@@ -140,6 +140,23 @@ def test_two_daemons_are_one_service(tmp_path, postgres_url):
         until(lambda: {it.get("url") for it in a.client().health()["daemons"]} == {a.url, b.url})
 
 
+def test_a_deploy_or_a_removal_holds_everywhere_once_it_is_answered(tmp_path, pgbouncer_url):
+    source = "struct V {} impl Flow<Int> for V { fn run() -> Int { return N; } }"
+    with (
+        Daemon(tmp_path / "one", store=pgbouncer_url) as one,  # where no hint can help
+        Daemon(tmp_path / "other", store=pgbouncer_url) as other,
+        one.client() as here,
+        other.client() as there,
+    ):
+        for number in (1, 2, 1):
+            here.deploy_sources("v.qi", {"v.qi": source.replace("N", str(number))})
+            assert there.start("V", wait=30)["result"] == number
+        token = here.add_token("shop", "app")["token"]
+        assert other.request("GET", "/api/whoami", token=token).status == 200
+        here.remove_token("shop")
+        assert other.request("GET", "/api/whoami", token=token).status == 401
+
+
 def test_workers_share_an_address_and_are_replaced(tmp_path, postgres_url):
     def pids():
         return {

@@ -30,8 +30,9 @@ async def add_token(daemon: Daemon, body: bodies.NewToken) -> View:
 
 
 async def remove_token(daemon: Daemon, name: str) -> View:
-    """Remove a token. Every daemon refuses it within seconds."""
+    """Remove a token, on every daemon of the store."""
     await daemon.tokens.remove(name)
+    await daemon.let_others_hear()
     return {}
 
 

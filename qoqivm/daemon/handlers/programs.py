@@ -25,11 +25,14 @@ async def deploy(daemon: Daemon, body: bodies.Deploy) -> Answer:
     entry = next(iter(body.sources)) if body.entry is None else body.entry
     try:
         async with daemon.compiling:
-            return 200, await daemon.engine.deploy_sources(entry, body.sources, body.dry)
+            report = await daemon.engine.deploy_sources(entry, body.sources, body.dry)
     except CompileError as error:
         first, found = error.diagnostics[0], [to_json(each) for each in error.diagnostics]
         message = f"the program does not compile: {first.span}: {first.code}: {first.message}"
         return 422, {"error": "compile", "message": message, "diagnostics": found}
+    if not body.dry:
+        await daemon.let_others_hear()
+    return 200, report
 
 
 async def versions(daemon: Daemon) -> View:
