@@ -132,7 +132,7 @@ class Gateway:
         if self._daemon.draining:
             raise errors.Unavailable("the daemon is stopping")
         # A busy daemon is not a dead one, and its figures are wanted most just then.
-        if request.raw_path not in ("/healthz", "/metrics"):
+        if request.path not in ("/healthz", "/metrics"):
             limit = self._limits.requests
             raise errors.Unavailable(f"the daemon is at its limit of {limit:,} requests at once")
 

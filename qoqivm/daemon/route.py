@@ -74,6 +74,7 @@ class Route:
         self.method, self.path = signature.split()
         self.role, self.handler, self.answers, self.refusals = role, handler, answers, refusals
         self.status = next(iter(answers))
+        self._is_api = self.path.startswith("/api/")
         self.in_path: list[str] = re.findall(r"{(\w+)}", self.path)
         self.pattern = re.compile(re.sub(r"\\{\w+\\}", "([^/]*)", re.escape(self.path)))
         taken = list(inspect.signature(handler).parameters)[1:]
@@ -82,13 +83,20 @@ class Route:
         self.parameters = [name for name in taken if name not in ("body", *self.context)]
 
     def arguments(self, parts: tuple[str, ...], query: str) -> dict[str, object]:
-        """A browser cannot send "." or ".." in a path, so the query may stand in for any part."""
+        """A browser cannot send "." or ".." in a path, so the query may stand in for a part "-".
+
+        Outside /api the query is ignored: probes and browsers add parameters of their own.
+        """
         texts = {
             name: unquote(part, errors="surrogateescape")
             for name, part in zip(self.in_path, parts, strict=True)
         }
+        for name, text in parse_qsl(query, errors="surrogateescape") if self._is_api else ():
+            if name in self.in_path and texts[name] != "-":
+                raise errors.Invalid(f"{name}: it is given in the path already")
+            texts[name] = text
         arguments = {}
-        for name, text in (texts | dict(parse_qsl(query, errors="surrogateescape"))).items():
+        for name, text in texts.items():
             if name not in self.parameters:
                 raise errors.Invalid(str(unknown("parameter", name, self.parameters)))
             try:

@@ -202,8 +202,9 @@ class Engine:
         """Newest first. Pass "next" as `after` for the following page."""
         if status is not None and status not in STATUSES:
             raise errors.Invalid(f"status: expected one of {', '.join(STATUSES)}")
-        if not 1 <= limit <= _LISTED_AT_MOST:
-            raise errors.Invalid(f"limit: expected 1 to {_LISTED_AT_MOST:,}")
+        if limit < 1:
+            raise errors.Invalid(f"limit: expected a whole number from 1 up, got {limit}")
+        limit = min(limit, _LISTED_AT_MOST)
         if after and not (after.isascii() and after.isdecimal() and len(after) < 19):
             raise errors.Invalid('after: expected the "next" of an earlier page')
         if any(text and name_problem(text, "") for text in (flow, prefix)):

@@ -137,6 +137,26 @@ def test_any_accepted_name_works_in_every_route(desk, name):
     assert desk.request("DELETE", f"/api/tokens/{quote(name, safe='')}").status == 200
 
 
+def test_a_query_cannot_name_another_instance_than_the_path(desk, name):
+    start(desk, "Box", name)
+    refused(desk.request("POST", f"/api/instances/other/end?id={name}"), 400, "invalid", "path")
+    assert desk.request("GET", f"/api/instances/{name}/result").status == 202
+
+
+@pytest.mark.parametrize("path", ["/healthz", "/metrics", "/"])
+def test_probes_and_browsers_may_add_to_the_query(desk, path):
+    assert desk.request("GET", f"{path}?from=balancer", token=None).status == 200
+
+
+def test_a_list_of_any_length_has_the_small_results(desk, name):
+    for size in (1, 5000):
+        fields = {"sample": {"text": "x" * size}}
+        start(desk, "Echo", f"{name}-{size}", "?wait=30s", fields=fields)
+    page = desk.request("GET", f"/api/instances?prefix={name}&limit=1000000").json
+    large, small = page["instances"]
+    assert small["result"]["text"] == "x" and "result" not in large
+
+
 @pytest.mark.parametrize("sample", EXACT)
 def test_awkward_values_come_back_exactly(desk, name, sample):
     body = f'{{"flow": "Echo", "fields": {{"sample": {sample}}}}}'

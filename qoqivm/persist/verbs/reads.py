@@ -30,7 +30,7 @@ _WHOLE = _COLUMNS.format(_RESULT, "stop")
 _FIND = f"SELECT {_WHOLE} FROM store.instances i WHERE name IN ?"
 _FIND_BRIEFLY = f"SELECT {_COLUMNS.format('NULL', 'NULL')} FROM store.instances i WHERE name IN ?"
 _LIST = f"""
-    SELECT {_COLUMNS.format("NULL", "stop")} FROM store.instances i
+    SELECT {_COLUMNS.format("result", "stop")} FROM store.instances i
     WHERE key IN ? ORDER BY key DESC"""
 _STEP = f"""
     SELECT {_WHOLE}, seed, s.{STEP_COLUMNS.replace(", ", ", s.")}
