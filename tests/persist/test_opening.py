@@ -76,6 +76,11 @@ async def test_what_is_wrong_with_a_postgres(postgres, postgres_database, postgr
     assert "read-only" in await refusal(postgres_url)
 
 
+async def test_a_missing_root_certificate_is_named(postgres_url, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    assert "sslrootcert" in await refusal(f"{postgres_url}?sslmode=verify-full")
+
+
 def test_the_missing_extra_is_named():
     code = """
 import sys

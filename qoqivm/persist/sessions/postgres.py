@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import re
+import ssl
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any, TypeAlias
@@ -53,9 +54,13 @@ async def connect(url: str, **options: Any) -> Connection:
     try:
         options = {"statement_cache_size": 0, "timeout": CONNECT_TIMEOUT_S, **options}
         return await asyncpg.connect(url, **options)
-    except (ValueError, IndexError, OverflowError):
+    except (ValueError, IndexError, OverflowError) as error:
         # The parser's own message would quote a part of the URL, perhaps of the password.
         reason = "it is not a URL such as postgres://user:password@host:5432/database"
+        if str(error).startswith("root certificate file"):
+            reason = "its sslmode needs the file of a root certificate: add &sslrootcert=PATH"
+        elif isinstance(error, ssl.SSLCertVerificationError):  # a ValueError too
+            reason = f"its certificate is refused: {error.verify_message}"
     except ERRORS as error:
         reason = str(error).partition("\n")[0] or "it did not answer in time"
     raise DatabaseError("connection", f"cannot connect to {without_password(url)}: {reason}")
