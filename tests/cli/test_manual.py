@@ -15,8 +15,7 @@ from qoqivm.daemon.config import Http, Remote, Settings, load_settings
 from qoqivm.daemon.routes import ROUTES
 from tests.daemon.rig import EXAMPLES
 from tests.support.daemon import Daemon, environment
-
-DOCS = EXAMPLES.parent / "docs"
+from tests.support.pages import read, texts
 
 
 def leaves(group, words=()):
@@ -42,8 +41,8 @@ def test_a_command_has_help_and_examples_that_parse(name):
 
 
 def test_every_command_is_in_the_manual_with_its_options():
-    rows = re.findall(r"^\| `([a-z ]+?)(?: [^a-z].*?)?` \|.*$", (DOCS / "cli.md").read_text(), re.M)
-    lines = (DOCS / "cli.md").read_text().splitlines()
+    rows = re.findall(r"^\| `([a-z ]+?)(?: [^a-z].*?)?` \|.*$", read("docs/cli.md"), re.M)
+    lines = read("docs/cli.md").splitlines()
     assert set(COMMANDS) <= set(rows)
     for name, command in COMMANDS.items():
         written = " ".join(line for line in lines if re.match(rf"\| `{name}[ `]", line))
@@ -56,22 +55,22 @@ def test_every_command_is_in_the_manual_with_its_options():
 
 
 def test_every_setting_is_in_the_manual():
-    text = (DOCS / "cli.md").read_text()
-    names = {it.name for kind in (Settings, Http, Remote, qoqivm.Limits) for it in fields(kind)}
-    assert {name for name in names if not re.search(rf"^(# )?\[?{name}[] .]", text, re.M)} == set()
+    text = read("docs/cli.md")
+    names = {it.name for kind in (Settings, Http, Remote) for it in fields(kind)}
+    assert {
+        name for name in names if not re.search(rf"^(# )?`?\[?{name}[] .]", text, re.M)
+    } == set()
 
 
 def test_the_manuals_settings_are_the_defaults(tmp_path, monkeypatch):
-    (block,) = re.findall(r"```toml\n(.*?)```", (DOCS / "cli.md").read_text(), re.S)
+    (block,) = texts("docs/cli.md", "toml")
     (tmp_path / "a.toml").write_text(block)
     monkeypatch.setenv("PAYMENTS_SECRET", "whsec_")
     assert replace(load_settings(str(tmp_path / "a.toml")), queues={}) == Settings()
 
 
 def test_every_route_is_in_the_manual_with_its_role():
-    rows = re.findall(
-        r"^\| `([A-Z]+ /[^?`]*)(.*?)` \| (\w+) \|", (DOCS / "http.md").read_text(), re.M
-    )
+    rows = re.findall(r"^\| `([A-Z]+ /[^?`]*)(.*?)` \| (\w+) \|", read("docs/http.md"), re.M)
     written = {(line, role, *re.findall(r"(\w+)=", query)) for line, query, role in rows}
     assert written == {
         (f"{it.method} {it.path}", it.role.name, *(p for p in it.parameters if p not in it.in_path))
@@ -80,7 +79,7 @@ def test_every_route_is_in_the_manual_with_its_role():
 
 
 def test_every_verb_is_in_the_manual():
-    text = (DOCS / "python.md").read_text()
+    text = read("docs/python.md")
     verbs = {
         name for kind in (qoqivm.Engine, qoqivm.Client) for name in vars(kind) if name[0] != "_"
     }
@@ -88,7 +87,7 @@ def test_every_verb_is_in_the_manual():
 
 
 def test_the_manuals_python_runs(tmp_path):
-    blocks = re.findall(r"```python\n(.*?)```", (DOCS / "python.md").read_text(), re.S)
+    blocks = texts("docs/python.md", "python")
     (tmp_path / "examples").symlink_to(EXAMPLES)
     with Daemon(tmp_path, EXAMPLES / "expense.qi") as daemon:
         for block in blocks:

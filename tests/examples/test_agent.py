@@ -1,7 +1,6 @@
 """The agent example, by the commands of its README, against its mock model."""
 
 import json
-import re
 import shlex
 import threading
 from http.server import HTTPServer
@@ -13,6 +12,7 @@ import qoqivm
 from examples.agent.mock_model import Model
 from qoqivm.testing import Trial
 from tests.support.daemon import Daemon, until
+from tests.support.pages import texts
 
 FOLDER = Path(__file__).parents[2] / "examples/agent"
 
@@ -40,7 +40,7 @@ def model(monkeypatch):
 
 
 def test_a_restart_while_a_person_decides_repeats_nothing(tmp_path, model):
-    block = re.findall(r"```sh\n(.*?)```", (FOLDER / "README.md").read_text(), re.DOTALL)[1]
+    block = texts("examples/agent/README.md", "sh")[1]
     start, logs, send, result = (shlex.split(line)[1:] for line in block.splitlines())
     with Daemon(tmp_path, FOLDER / "agent.qi") as daemon:
         daemon.cli(*start)

@@ -7,7 +7,6 @@ import runpy
 import shlex
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
@@ -17,26 +16,21 @@ from tests.queues.rig import SECRET, App, answer, outcome, running
 from tests.queues.test_asgi import listening
 from tests.schedules.test_calendar import ms, plan
 from tests.support.daemon import Daemon
-
-ROOT = Path(__file__).parents[2]
-# A block that opens with a file's name, and the output that may follow it.
-FILE = re.compile(r"```\w+\n((?:#|//) (\S+)\n.*?)```\n(?:\n```output\n(.*?)```)?", re.DOTALL)
-
-
-def read(page):
-    return (ROOT / page).read_text("utf-8")
+from tests.support.pages import blocks, read, texts
 
 
 def block(page, language):
-    return re.search(rf"```{language}\n(.*?)\n```", read(page), re.DOTALL)[1]
+    return texts(page, language)[0].rstrip()
 
 
 def write_files(page, folder):
-    """Gives what each program among them should print."""
-    files = FILE.findall(read(page))
-    for text, name, _ in files:
-        (folder / name).write_text(text, "utf-8")
-    return {name: output for _, name, output in files if output}
+    """Save each block that opens with a file's name. Gives what those that print should print."""
+    files = {
+        named[1]: it for it in blocks(page) if (named := re.match(r"(?:#|//) (\S+)\n", it.text))
+    }
+    for name, it in files.items():
+        (folder / name).write_text(it.text, "utf-8")
+    return {name: it.shown["output"] for name, it in files.items() if "output" in it.shown}
 
 
 @pytest.mark.parametrize(("page", "count"), [("docs/applications.md", 2), ("docs/schedules.md", 1)])

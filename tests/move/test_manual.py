@@ -1,12 +1,12 @@
 """The examples of docs/versions.md do what the page says."""
 
-import re
-from pathlib import Path
-
 import pytest
 
-PAGE = (Path(__file__).parents[2] / "docs" / "versions.md").read_text()
-EDITS = re.findall(r"```diff\n(.*?)```\n```text\n(.*?)\n```", PAGE, re.S)
+from tests.support.pages import blocks, texts
+
+PAGE = "docs/versions.md"
+EDITS = [(block.text, block.shown["text"].strip()) for block in blocks(PAGE, "diff")]
+assert EDITS
 
 
 def side(diff, mark):
@@ -15,10 +15,6 @@ def side(diff, mark):
 impl Flow<Int> for Order {{ fn run() -> Int {{ {body} }} }}
 step fn charge(cents: Int) -> Int {{ return cents; }}
 step fn notify(text: String) {{}}"""
-
-
-def test_every_edit_has_its_verdict():
-    assert len(EDITS) == PAGE.count("```diff") > 0
 
 
 @pytest.mark.parametrize(("diff", "verdict"), EDITS, ids=range(len(EDITS)))
@@ -33,7 +29,7 @@ def test_an_edit_gets_the_verdict_shown(site, diff, verdict):
 
 
 def test_the_migration_runs(site):
-    old, new = re.findall(r"```qi\n(.*?)```", PAGE, re.S)
+    old, new = texts(PAGE, "qi")
     site.deploy(old)
     site.start("Order", "o")
     version = site.deploy(new)["version"]

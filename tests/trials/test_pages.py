@@ -1,33 +1,16 @@
-"""The pages about flows and trials are true: their examples pass their own tests."""
+"""The Python of the page on trials passes its own tests, and the table of limits is true."""
 
 import re
-from pathlib import Path
 
 import pytest
 from msgspec.structs import asdict
 
 import qoqivm
-from qoqivm.testing.runner import run_tests
-from tests.conformance.test_pages import EXAMPLE
-
-DOCS = Path(__file__).parents[2] / "docs"
-FLOWS, TESTING = ((DOCS / name).read_text("utf-8") for name in ("flows.md", "testing.md"))
-EXAMPLES = [parts[1:] for parts in EXAMPLE.findall(FLOWS + TESTING)]
+from tests.support.pages import read, texts
 
 
 def block(language):
-    return re.search(rf"```{language}\n(.*?)```", TESTING, re.DOTALL)[1]
-
-
-@pytest.mark.parametrize(("text", "output"), EXAMPLES, ids=range(len(EXAMPLES)))
-def test_example(text, output):
-    program, written = qoqivm.compile(text), []
-    assert not program.warnings
-    if output:
-        program.run(write=written.append)
-        assert "".join(written) == output
-    else:
-        assert {verdict.failure for verdict in run_tests(program)} == {None}
+    return texts("docs/testing.md", language)[0]
 
 
 @pytest.fixture
@@ -53,6 +36,6 @@ def test_the_python_example_fails_as_told_without_its_key(loan_folder):
 
 
 def test_the_table_of_limits_has_the_defaults():
-    rows = re.findall(r"^\| `(\w+)` \| ([\d,]+)( Mi)?B? \|", FLOWS, re.MULTILINE)
+    rows = re.findall(r"^\| `(\w+)` \| ([\d,]+)( Mi)?B? \|", read("docs/flows.md"), re.MULTILINE)
     stated = {name: int(n.replace(",", "")) << (20 if mebi else 0) for name, n, mebi in rows}
     assert stated == asdict(qoqivm.Limits())
