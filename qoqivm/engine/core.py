@@ -9,7 +9,6 @@ from collections.abc import Callable, Coroutine, Mapping
 from contextlib import suppress
 from typing import Any
 
-import cbor2
 from msgspec import Struct, field
 
 from qoqivm.engine import retries
@@ -25,6 +24,7 @@ from qoqivm.engine.versions import Versions
 from qoqivm.persist.records import SETTLED, Claim, Row, StepRow, Write
 from qoqivm.persist.store import Store, StoreError
 from qoqivm.queues.contract import Answered, Depot
+from qoqivm.sched.effects import entries_to_bytes
 from qoqivm.sched.portrait import shown
 from qoqivm.vm.limits import Limits
 from qoqivm.vm.program import Program
@@ -138,7 +138,7 @@ class Core:
     async def note(self, row: Row, kind: str, text: str) -> None:
         """Add to the history of an instance that this engine may not hold. Never fails."""
         with suppress(StoreError):
-            await self.store.note(row.key, cbor2.dumps([(self.store.now_ms(), kind, text)]))
+            await self.store.note(row.key, entries_to_bytes([(self.store.now_ms(), kind, text)]))
             self.changes.touched(row.name)
 
     async def note_late(self, row: Row, step: StepRow, value: Value) -> None:

@@ -116,7 +116,7 @@ class Holder:
             self.alarm.rung = False
             if self.doze and self.doze.outdated:
                 raise Reload
-            steps.collect(now_ms())
+            steps.collect()
             if self.behind:
                 await turns.read_news(self)
             if self.instance:

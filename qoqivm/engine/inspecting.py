@@ -5,8 +5,6 @@ from __future__ import annotations
 import shlex
 from typing import TYPE_CHECKING, Any
 
-import cbor2
-
 from qoqivm import errors
 from qoqivm.engine.failures import read_stop
 from qoqivm.engine.finding import find
@@ -14,7 +12,7 @@ from qoqivm.engine.release import Release
 from qoqivm.engine.retries import answer_of, problem_of
 from qoqivm.engine.views import View, plain_of, view_of
 from qoqivm.persist.records import ENDED, Claim, Message, StepRow, StepState
-from qoqivm.sched.effects import Journal
+from qoqivm.sched.effects import Journal, entries_from_bytes
 from qoqivm.sched.identity import step_key
 from qoqivm.sched.instance import Instance
 from qoqivm.sched.portrait import SHOWN_ITEMS, shown, tasks_of
@@ -175,7 +173,7 @@ async def history(core: Core, name: str, after: int) -> list[View]:
     entries = [(1, row.created_ms, "started", f"{row.flow} was started")]
     count = 0
     for count, chunk in await core.store.history(row.key):
-        noted = cbor2.loads(chunk) if count + 1 > after else []
+        noted = entries_from_bytes(chunk) if count + 1 > after else []
         first = count + 2 - len(noted)
         entries += [(n, at, kind, text) for n, (at, kind, text) in enumerate(noted, first)]
     if row.status in ENDED:

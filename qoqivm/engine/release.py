@@ -96,7 +96,12 @@ class Release:
             raise errors.Invalid(str(error)) from None
 
     def _default(self, function: int) -> Value:
-        return None if function in self._inbox_defaults else self.evaluate(function)
+        if function in self._fixed_defaults:
+            return self._fixed_defaults[function]
+        value = self.evaluate(function)
+        if type(value) in (int, float, bool, str) and not self._varied:
+            self._fixed_defaults[function] = value
+        return value
 
     def packed(self, value: Value, what: str) -> bytes:
         data, limit = pack(value), self.limits.value_bytes
@@ -159,6 +164,7 @@ class Release:
         return Inbox(index, capacity, message, None)
 
     @cached_property
-    def _inbox_defaults(self) -> set[int | None]:
+    def _fixed_defaults(self) -> dict[int | None, Value]:
+        """Those that need not be worked out again. An inbox is put in later, by `with_inboxes`."""
         fields = (field for flow in self.program.flows for field in self.program.types[flow].fields)
-        return {field.default for field in fields if field.type.name == INBOX.type_name}
+        return {field.default: None for field in fields if field.type.name == INBOX.type_name}

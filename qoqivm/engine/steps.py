@@ -46,7 +46,11 @@ class Steps:
         self.alarms: list[tuple[int, int, int]] = []  # (due_ms, number, attempt), a heap
         self.departures = Departures(holder)
         self.stuck: StepRow | None = None
-        self.open = 0  # rows with an open attempt, here or elsewhere
+
+    @property
+    def open(self) -> bool:
+        """Whether any step has an open attempt, here or elsewhere."""
+        return any(OPEN <= row.state <= LATER for row in self.rows.values())
 
     def _step(self, row: StepRow) -> Step:
         return self.holder.release.program.steps[row.name]
@@ -56,8 +60,6 @@ class Steps:
         return instance.scheduler.calls[row.number] if instance else None
 
     def _put(self, row: StepRow, saved: bool = False) -> None:
-        before = self.rows.get(row.number)
-        self.open += (OPEN <= row.state <= LATER) - bool(before and OPEN <= before.state <= LATER)
         self.rows[row.number] = row
         if not saved:
             self.unsaved[row.number] = row
@@ -70,7 +72,7 @@ class Steps:
             attempt.leave_gate()
         known = [*self.closed, *self.attempts.values()]
         self.departures.clear()
-        self.rows, self.unsaved, self.attempts, self.stuck, self.open = {}, {}, {}, None, 0
+        self.rows, self.unsaved, self.attempts, self.stuck = {}, {}, {}, None
         self.closing, self.closed, self.leaving, self.alarms = [], [], [], []
         for row in rows:
             self._put(row, saved=True)
@@ -132,11 +134,11 @@ class Steps:
             self._review(row)
         return True
 
-    def collect(self, now_ms: int) -> None:
+    def collect(self) -> None:
         """Take in the outcomes that have come, and whatever has fallen due."""
         self._take_outcomes()
         alarms = self.alarms
-        while alarms and alarms[0][0] <= now_ms:
+        while alarms and alarms[0][0] <= (now_ms := self.holder.core.store.now_ms()):
             if not self._stands(alarm := heapq.heappop(alarms)):
                 continue
             row = self.rows[alarm[1]]

@@ -95,7 +95,7 @@ async def _meet(holder: Holder, instance: Instance, need: Need, spent_s: float) 
 async def _breathe(holder: Holder, instance: Instance, spent_s: float) -> None:
     instance.scheduler.pressed = True
     if spent_s >= _LONG_TURN_S:
-        holder.steps.collect(holder.core.store.now_ms())
+        holder.steps.collect()
         if holder.unborn or holder.steps.unsaved or holder.journal.entries:
             await holder.write(writes.keeping(holder))
         if holder.core.closing and not holder.steps.attempts:

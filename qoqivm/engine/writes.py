@@ -8,14 +8,12 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-import cbor2
-
 from qoqivm import errors
 from qoqivm.engine.failures import drawn, stop_record
 from qoqivm.engine.release import fingerprint
 from qoqivm.engine.retries import problem_of
 from qoqivm.persist.records import ENDED, Birth, Row, Status, StepRow, Write, Written
-from qoqivm.sched.effects import Effects, Journal
+from qoqivm.sched.effects import Effects, Entry, Journal, entries_to_bytes
 from qoqivm.sched.identity import child_seed
 from qoqivm.sched.instance import Instance
 from qoqivm.sched.move.place import place_of
@@ -179,18 +177,18 @@ def decide(holder: Holder) -> Write | None:
 
 def _choose_release(holder: Holder, instance: Instance, write: Write, now_ms: int) -> None:
     steps, core = holder.steps, holder.core
-    if steps.attempts:
+    if steps.attempts or (instance.scheduler.asked and not core.closing):
         return
     if _may_sleep(holder, instance, now_ms) and not instance.ignores_cancel:
         write.release, write.wake_ms = True, next_wake_ms(holder)
         write.status = "running" if steps.open else "waiting"
-    elif core.closing or (steps.open and _may_sleep(holder, instance, now_ms)):
+    elif core.closing or (_may_sleep(holder, instance, now_ms) and steps.open):
         write.release = True
         write.wake_ms = now_ms if core.closing else next_wake_ms(holder)
     elif core.crowded and (since_ms := steps.departures.held_back_since_ms()):
         # It only waits for a place at a queue, so it gives its memory to those that can run.
         aside_ms = min(max(now_ms - since_ms, _HELD_BACK_MS[0]), _HELD_BACK_MS[1])
-        write.release = not instance.scheduler.asked
+        write.release = True
         write.wake_ms = min(now_ms + aside_ms, next_wake_ms(holder) or now_ms + aside_ms)
 
 
@@ -201,13 +199,13 @@ def _add_effects(holder: Holder, instance: Instance, write: Write) -> None:
             write.result = holder.release.packed(returned[0], "the result of `run`")
         except errors.TooLarge as error:
             raise Halted(Failure("size", str(error))) from None
-    write.finished = effects.finished
+    write.finished, effects.finished = effects.finished, []
     if effects.awaited or effects.unwatch:
         write.taken, write.replies = list(effects.taken.items()), effects.replies
         write.watches, write.unwatch = list(effects.watches.values()), effects.unwatch
         write.births = [_birth(holder, name, *child) for name, child in effects.births.items()]
         write.cancel_children = effects.cancel_children
-    instance.effects = Effects()
+        instance.effects = Effects()
 
 
 def _birth(holder: Holder, name: str, flow: str, fields: bytes, adopted: bool) -> Birth:
@@ -219,11 +217,11 @@ def _birth(holder: Holder, name: str, flow: str, fields: bytes, adopted: bool) -
     return Birth(name, flow, version, seed, fields, fingerprint(fields), adopted=adopted)
 
 
-def add_history(write: Write, journal: Journal) -> list[tuple[int, str, str]]:
+def add_history(write: Write, journal: Journal) -> list[Entry]:
     entries = list(journal.entries)
     if entries:
         journal.entries.clear()
-        write.history, write.history_entries = cbor2.dumps(entries), len(entries)
+        write.history, write.history_entries = entries_to_bytes(entries), len(entries)
     return entries
 
 

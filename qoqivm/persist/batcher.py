@@ -32,6 +32,7 @@ BATCH_BYTES = 16 << 20
 QUEUE_REQUESTS = 50_000
 QUEUE_BYTES = 512 << 20
 _LARGE_BYTES = 1 << 20
+_LARGE_REQUESTS = 8
 _PAUSES_S = (0.0, 0.02, 0.05, 0.1, 0.25)  # after so many failures in a row
 _CONTENDED_TRIES = 20
 
@@ -198,7 +199,7 @@ class Batcher:
             outcomes = await _carry_out(ledger, batch, keys)
             if ledger.wrote:
                 try:
-                    await transaction.commit(sum(r.size_bytes for r in batch) > _LARGE_BYTES)
+                    await transaction.commit(_is_large(batch))
                 except Unavailable:
                     if not driver.shared or not await self._find_out(batch, number):
                         raise
@@ -237,6 +238,11 @@ class Batcher:
                 lost = Unavailable("the store was away, and this may or may not have happened")
                 _fail((request for request in batch if not request.patient), lost)
             return bool(committed)
+
+
+def _is_large(batch: list[Request]) -> bool:
+    """Whether the commit is so long, or the engine so busy, that the loop should go on meanwhile."""
+    return len(batch) >= _LARGE_REQUESTS or sum(r.size_bytes for r in batch) > _LARGE_BYTES
 
 
 async def _carry_out(

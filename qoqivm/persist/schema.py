@@ -41,6 +41,7 @@ CREATE TABLE store.instances (
     place BLOB,
     fields BLOB,
     snapshot BLOB,
+    recent BLOB NOT NULL,
     result BLOB,
     cancel_reason BLOB,
     cancelled BLOB,

@@ -170,7 +170,10 @@ class Store(Protocol):
     async def reply(self, key: int, inbox: str, message_key: str) -> bytes | None: ...
 
     async def history(self, key: int) -> list[tuple[int, bytes]]:
-        """The kept chunks, oldest first, each with the count of entries up to its end."""
+        """The kept chunks, oldest first, each with the count of entries up to its end.
+
+        Chunks that followed each other may come back joined.
+        """
 
     async def instances(
         self,
@@ -182,7 +185,7 @@ class Store(Protocol):
         after: int | None = None,
         limit: int,
     ) -> list[Row]:
-        """Newest first, going on past the key `after`. Has `stop`, but not `result`."""
+        """Newest first, going on past the key `after`. Has `stop`, and `result` if it is small."""
 
     async def counts(self) -> list[tuple[str, Status, int]]:
         """By flow and status."""

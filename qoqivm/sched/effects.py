@@ -3,11 +3,15 @@
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+
+import cbor2
 
 from qoqivm.persist.records import Watch
 from qoqivm.vm.show import show
 from qoqivm.vm.values import Value
+
+Entry = tuple[int, str, str]  # moment, kind, text
 
 _ENTRY_CHARACTERS = 2_000
 
@@ -37,14 +41,14 @@ class Effects:
 
 
 class Journal:
-    """The history not yet written, as (moment, kind, text). It outlives a turn that fails."""
+    """The history not yet written. It outlives a turn that fails."""
 
     __slots__ = ("echo", "entries", "now_ms")
 
     def __init__(self, now_ms: Callable[[], int], kept: int, echo: Callable[[str], None]) -> None:
         self.now_ms = now_ms
         self.echo = echo  # gets the program's output at once, and whole
-        self.entries: deque[tuple[int, str, str]] = deque(maxlen=kept)
+        self.entries: deque[Entry] = deque(maxlen=kept)
 
     def note(self, kind: str, text: str) -> None:
         if len(text) > _ENTRY_CHARACTERS:
@@ -74,6 +78,15 @@ class Journal:
         line = log_line(level, message, fields)
         self.note("log", line)
         self.echo(line + "\n")
+
+
+def entries_to_bytes(entries: Iterable[Entry]) -> bytes:
+    """A CBOR sequence, so that the store may join one such chunk to the next."""
+    return b"".join(map(cbor2.dumps, entries))
+
+
+def entries_from_bytes(chunk: bytes) -> list[Entry]:
+    return [tuple(entry) for entry in cbor2.loads(b"\x9f" + chunk + b"\xff")]  # as one array
 
 
 def log_line(level: str, message: str, fields: dict[str, Value]) -> str:

@@ -119,7 +119,7 @@ class Scheduler:
                 return None
 
     def _let_next_in(self) -> bool:
-        timer = self.timers.first() if self.returned is None else None
+        timer = self.timers.first() if self.timers.live and self.returned is None else None
         # A loop of short timers must not keep the turn from ending while calls wait to leave.
         if timer and (timer.task.order <= self.turn_began or not (self.calls or self.pressed)):
             end_ms = timer.waitable[1]

@@ -116,7 +116,7 @@ async def test_expiry_goes_by_end_time_in_batches_and_spares_what_is_still_neede
 async def test_a_reused_name_is_a_new_instance_and_nothing_is_left_of_the_old(location):
     async with opened(location) as store:
         born = birth("a", fields=b"f" * 5000, letter=letter(key="k"))
-        more = {"history": b"h", "steps": [step(1)], "watches": [Watch(1, 0, "a")]}
+        more = {"history": b"h" * 300, "steps": [step(1)], "watches": [Watch(1, 0, "a")]}
         old = await start(store, "a", born=born, snapshot=b"s" * 5000, **more)
         await store.end(old.key, "gone")
         await store.expire(START_MS + 1, 9)

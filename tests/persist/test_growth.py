@@ -28,7 +28,7 @@ async def fill(store, busy):
     """Every table grows, and so do one instance's inbox, steps and children."""
     more = {
         "wake_ms": 1 << 60,
-        "history": b"h",
+        "history": b"h" * 300,
         "steps": [step(1)],
         "watches": [Watch(1, 0, ["busy"])],
     }
@@ -43,7 +43,7 @@ async def fill(store, busy):
 
 
 async def use_every_verb(store, busy, tag):
-    await busy.write(steps=[step(1)], taken=[("other", 1 << 40)], history=b"h")
+    await busy.write(steps=[step(1)], taken=[("other", 1 << 40)], history=b"h" * 300)
     for inbox in "in", "other":
         await store.send(await row_of(store, "busy"), letter(b"", tag, CROWD * 2, inbox), True)
     await store.answer(busy.key, answer(1), False)

@@ -41,7 +41,7 @@ async def test_an_instance_from_birth_to_its_end(location):
         claim = await store.inspect(held.key)
         assert (claim.row.status, claim.row.result) == ("done", b"ok")
         assert not claim.parts and not claim.steps
-        assert await store.history(held.key) == [(2, b"h1"), (3, b"h2")]
+        assert await store.history(held.key) == [(3, b"h1h2")]
         assert await held.write("done") == Refused()
         assert await store.claim(held.key) is None
 
@@ -181,9 +181,9 @@ async def test_history_keeps_the_latest_entries(location):
     async with opened(location, history_entries=4) as store:
         held = await start(store, "a")
         for number in range(5):
-            await held.write(history=b"%d" % number, history_entries=2)
+            await held.write(history=b"%d" % number * 300, history_entries=2)
         await store.note(held.key, b"note")
-        assert await store.history(held.key) == [(8, b"3"), (10, b"4"), (11, b"note")]
+        assert await store.history(held.key) == [(8, b"3" * 300), (10, b"4" * 300), (11, b"note")]
 
 
 async def test_one_bad_write_does_not_fail_its_neighbours(location):

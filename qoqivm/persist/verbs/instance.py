@@ -60,6 +60,7 @@ class Instance(Struct, gc=False):
     parts_bytes: int = 0
     entries: int = 0  # of history, ever
     snapshot: bytes | None = None
+    recent: bytes = b""  # the end of its history, until that is worth a row of its own
 
     def cancel(self) -> Cancel | None:
         if self.cancel_reason is None:
