@@ -17,5 +17,6 @@ use_venv() {
             --editable "$root${2:+[$2]}" >&2
         cp "$root/pyproject.toml" "$venv/installed.toml"
     fi
+    "$venv/bin/python" -m compileall -q "$root/qoqivm" # as an install that is not editable does
     PATH=$venv/bin:$PATH
 }

@@ -4,6 +4,7 @@ Within a round the engines take turns at each workload, so that they meet the sa
 """
 
 import argparse
+import compileall
 import json
 import subprocess
 import sys
@@ -33,6 +34,7 @@ def main() -> None:
     parser.add_argument("--log", type=Path, help="add the lines to this file, and report on it all")
     parser.add_argument("--chart", type=Path, help="also draw the ratios, as SVG")
     args = parser.parse_args()
+    compileall.compile_dir(CHECKOUT / "qoqivm", quiet=1)  # as an install does
     lines = args.log.read_text().splitlines() if args.log and args.log.exists() else []
     for command in commands(args.rounds):
         if all(word in " ".join(command) for word in args.words):

@@ -4,12 +4,14 @@ import argparse
 import asyncio
 import json
 import os
+import re
 import statistics
 import subprocess
 import sys
 import time
 from pathlib import Path
 
+import asyncpg
 import psutil
 import uvloop
 
@@ -113,24 +115,26 @@ async def across(rig: Rig, n: int = 200) -> Json:
 
 
 async def join(rig: Rig, n: int = 10_000) -> Json:
-    """Statements that SQLite is sent for a join and a select, on the engine and in a flow."""
-    from qoqivm.persist.drivers.memory import MemoryDatabase
+    """The statements that Postgres logs for a join and a select, on the engine and in a flow."""
+    url, result = rig.postgres(), {}
+    connection = await asyncpg.connect(url)
+    await connection.execute("ALTER DATABASE postgres SET log_statement = 'all'")
+    await connection.close()
 
-    result = {}
-    for size in (n // 100, n):
-        database, statements = MemoryDatabase(shared=False), []
-        async with qoqivm.Engine(database.store()) as engine:
-            await engine.deploy(FLOWS)
-            names = [f"member-{i}" for i in range(size)]
-            fields = {"x": 0, "steps": 0}
+    async def statements(*works) -> int:
+        before = rig.log.stat().st_size
+        for work in works:
+            await work
+        return len(re.findall(rb"LOG:  (?:execute|statement)", rig.log.read_bytes()[before:]))
+
+    async with qoqivm.Engine(url) as engine:
+        await engine.deploy(FLOWS)
+        for size in (n // 100, n):
+            names, fields = [f"{size}-{i}" for i in range(size)], {"x": 0, "steps": 0}
             await engine.start_many([{"flow": "Chain", "id": i, "fields": fields} for i in names])
-            database.writer.connection.set_trace_callback(statements.append)
-            await engine.join(names)
-            await engine.select(names)
-            result[f"engine_statements_at_{size}"] = len(statements)
-            statements.clear()
-            await engine.start("Joiner", "joiner", {"names": names}, wait=60)
-            result[f"flow_statements_at_{size}"] = len(statements)
+            result[f"engine_at_{size}"] = await statements(engine.join(names), engine.select(names))
+            in_flow = engine.start("Joiner", None, {"names": names}, wait=60)
+            result[f"flow_at_{size}"] = await statements(in_flow)
     return result
 
 
@@ -204,13 +208,21 @@ FIGURES = {
 }
 
 
+async def measure(rig: Rig, figure: str, size: list[int]) -> Json:
+    try:
+        return await FIGURES[figure](rig, *size)
+    finally:
+        for http in Http.opened:
+            await http.close()
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("figure", choices=FIGURES)
     parser.add_argument("--n", type=int, nargs=1, default=[], help="another size")
     args = parser.parse_args()
     with Rig() as rig:
-        result = uvloop.run(FIGURES[args.figure](rig, *args.n))
+        result = uvloop.run(measure(rig, args.figure, args.n))
     print(json.dumps({"figure": args.figure} | {name: round(x, 3) for name, x in result.items()}))
 
 

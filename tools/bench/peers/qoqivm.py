@@ -9,7 +9,7 @@ import base64
 import os
 import sys
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import aiohttp
 import psutil
@@ -65,10 +65,13 @@ def restart(rig: Rig, config: Json) -> None:
 class Http:
     """The engine's verbs on bare aiohttp, which is what drives Restate."""
 
+    opened: ClassVar[list[aiohttp.ClientSession]] = []
+
     def __init__(self, config: Json) -> None:
         headers = {"Authorization": f"Bearer {config['token']}"}
         self.base = f"http://{HOST}:{config['port']}/api/instances"
         self.http = aiohttp.ClientSession(headers=headers, raise_for_status=True)
+        self.opened.append(self.http)
 
     async def request(self, method: str, path: str, body: object = None) -> Any:
         async with self.http.request(method, self.base + path, json=body) as response:
