@@ -167,6 +167,7 @@ class Core:
 
     def lost(self) -> None:
         log.warning("the lease ran out; other daemons may have taken this one's instances")
-        for holder in self.holders.values():
+        for holder in list(self.holders.values()):
             holder.task.cancel()
+            self.let_go(holder)  # a task that has not begun will not do that itself
         self.pump.due(0)

@@ -33,8 +33,9 @@ class Probation:
         return self._timer is None and claim.crashes >= SUSPECT_CRASHES
 
     async def begin(self, alone: asyncio.Lock) -> None:
-        await alone.acquire()
-        self._alone = alone
+        if self._alone is None:  # else its strike was refused, and it has been read again
+            await alone.acquire()
+            self._alone = alone
         crashes, strikes = self._before
         self.unsaved = (crashes, strikes + 1)
 

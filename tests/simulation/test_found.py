@@ -5,6 +5,7 @@ import asyncio
 import pytest
 
 from qoqivm import Queue, Retry
+from qoqivm.engine.probation import SUSPECT_CRASHES
 from tests.behaviour.conftest import opened
 from tests.support.flows import flow
 
@@ -52,3 +53,31 @@ def test_a_message_under_way_does_not_run_its_instance_in_an_engine_that_has_clo
     site.restart()
     site.advance("2s")
     assert sending.result() == "delivered" and site.said() == ["hello"]
+
+
+def test_a_suspect_whose_strike_is_refused_does_not_wait_for_itself(site):
+    site.run('slow("work", 100);')
+    for _ in range(SUSPECT_CRASHES - 1):
+        site.crash()
+
+    async def cancel_first(write):
+        site.before_write = None
+        await site.engine.store.cancel(write.key, "overtaken", True)
+
+    site.before_write = cancel_first
+    site.crash()
+    site.advance("1h")
+    assert site.status() == "failed"
+
+
+def test_a_lease_lost_just_as_an_instance_is_taken_up_leaves_nothing_held(site):
+    site.run("wait self.mail.receive();")
+    core = site.engine.core
+
+    async def take_up_and_lose():
+        row = (await core.store.find(["a"]))["a"]
+        core.take_up(await core.store.claim(row.key))
+        core.lost()
+
+    site.begin(take_up_and_lose()).result()
+    assert site.engine.stats()["held"] == 0

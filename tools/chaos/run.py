@@ -14,6 +14,7 @@ from random import Random
 
 import aiohttp
 
+from qoqivm import errors
 from qoqivm.persist.verbs.instance import STOPPED
 from tools.chaos import audit
 from tools.chaos.faults import Fault, Faults
@@ -23,6 +24,7 @@ from tools.chaos.site import Site, open_site, to_its_end
 
 _STORE_FAULTS = {"Postgres restart", "full disk"}  # which take turns, as those of one daemon do
 _FAULTS_AT_ONCE = 2
+_SETTLING_S = 90
 _BURSTS_BEHIND = 3  # the next fault waits for the clients, or only the backlog would grow
 
 
@@ -54,6 +56,7 @@ async def run(
         report.problems += [*load.problems, *_daemon_troubles(site)]
         evidence = report.evidence = audit.Evidence.gather(site, load.acknowledged, provider.log)
         report.problems += audit.problems(evidence)
+        report.problems += await to_its_end(lambda: _portraits(site, evidence))
         report.figures = _figures(evidence, load)
     return report
 
@@ -98,7 +101,8 @@ async def _storm(
 
 async def _settle(site: Site) -> None:
     query = f"SELECT 1 FROM store.instances WHERE status < {STOPPED} LIMIT 1"
-    while True:
+    until_s = time.monotonic() + _SETTLING_S
+    while time.monotonic() < until_s:
         with suppress(Exception):  # Postgres may still be recovering
             if not await to_its_end(lambda: site.sql(query)):
                 return
@@ -119,6 +123,16 @@ def _daemon_troubles(site: Site) -> list[str]:
                     del entry["at"], entry["pid"]
                     troubles[f"a daemon logged {entry}"] += 1
     return [f"{trouble} ({count} times)" for trouble, count in troubles.items()]
+
+
+def _portraits(site: Site, evidence: audit.Evidence) -> list[str]:
+    """Of the first few that are not done, since the store will be gone after the run."""
+    names = [name for name, status in evidence.statuses.items() if status != "done"][:3]
+    try:
+        with site.daemons[0].client() as client:
+            return [json.dumps([client.show(name), client.history(name)]) for name in names]
+    except errors.Error as error:
+        return [f"they cannot be shown: {error}"]
 
 
 def _figures(evidence: audit.Evidence, load: Load) -> dict[str, int]:
