@@ -12,7 +12,7 @@ from msgspec import Struct as Record
 
 from qoqivm import errors
 from qoqivm.engine.environment import Environment
-from qoqivm.sched.inboxes import INBOX, REQUEST
+from qoqivm.sched.inboxes import REQUEST
 from qoqivm.sched.timers import LAST_MOMENT_MS
 from qoqivm.vm.failure import Failure
 from qoqivm.vm.json import Mismatch, from_plain
@@ -21,7 +21,7 @@ from qoqivm.vm.machine import Image, Machine
 from qoqivm.vm.program import Program
 from qoqivm.vm.snapshot import pack
 from qoqivm.vm.types import Type
-from qoqivm.vm.values import Struct, Value
+from qoqivm.vm.values import INBOX, Struct, Value
 
 _USUAL_WITHIN_MS = 60_000
 _USUAL_CAPACITY = 1_000  # of an inbox that is declared with no flow.inbox(...)
@@ -29,7 +29,7 @@ _DEFAULT_BUDGET_S = 1.0  # a default is worked out in one piece, on the event lo
 
 
 def fingerprint(fields: bytes) -> bytes:
-    return blake2b(fields, digest_size=16).digest()
+    return blake2b(fields, digest_size=8).digest()
 
 
 def no_such(what: str, name: object, known: list[str]) -> errors.NotFound:

@@ -12,10 +12,9 @@ from msgspec import Struct
 
 from qoqivm.vm import opcodes
 from qoqivm.vm.json.containers import JSON
-from qoqivm.vm.json.read import INBOX
 from qoqivm.vm.program import Flow, Program, Step
 from qoqivm.vm.types import Case, Field, Type
-from qoqivm.vm.values import DATE, DURATION, OK
+from qoqivm.vm.values import DATE, DURATION, INBOX, OK
 
 _REQUEST = "std.flow.Request"
 # Declared in the library, but with a JSON form of their own.
@@ -113,7 +112,7 @@ def _step(step: Step) -> QueuedStep:
 def _flow(flow: Flow, program: Program) -> OfferedFlow:
     inboxes = []
     for field in program.types[flow.name].fields:
-        if field.type.name == INBOX:
+        if field.type.name == INBOX.type_name:
             (message,) = field.type.args
             message, reply = message.args if message.name == _REQUEST else (message, None)
             inboxes.append(Inbox(field.name, message, reply))
@@ -137,7 +136,7 @@ def _reach(starts: list[Type], program: Program) -> list[Type]:
 
 
 def _data(fields: Iterable[Field]) -> list[Field]:
-    return [field for field in fields if field.type.name != INBOX]
+    return [field for field in fields if field.type.name != INBOX.type_name]
 
 
 def _declared(name: str, program: Program, received: bool) -> Declared:

@@ -241,7 +241,7 @@ class Batcher:
 
 
 def _is_large(batch: list[Request]) -> bool:
-    """Whether the commit is so long, or the engine so busy, that the loop should go on meanwhile."""
+    """Whether the commit is so long, or the engine so busy, that the loop should go on."""
     return len(batch) >= _LARGE_REQUESTS or sum(r.size_bytes for r in batch) > _LARGE_BYTES
 
 

@@ -20,7 +20,6 @@ from qoqivm.vm.values import Value, shape
 if TYPE_CHECKING:
     from qoqivm.sched.instance import Instance
 
-INBOX = shape("std.flow.Inbox", None, ("name", "capacity"))
 REQUEST = shape("std.flow.Request", None, ("value", "inbox", "key"))
 SHOWN_CHARACTERS = 200  # of a value, in the history
 

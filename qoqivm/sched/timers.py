@@ -29,7 +29,7 @@ class Timer(Case):
         return None
 
     def describe(self) -> str:
-        return f"a timer that ends at {format_date(self.waitable[1], 'UTC')}"
+        return f"a timer until {format_date(self.waitable[1], 'UTC')}"
 
     def may_take_long(self) -> bool:
         return bool(self.waitable[1] > self.scheduler.machine.host.now_ms())

@@ -10,7 +10,6 @@ from qoqivm.persist.records import Row
 from qoqivm.sched.case import Gather, Kind
 from qoqivm.sched.ending import Children
 from qoqivm.sched.identity import name_problem
-from qoqivm.sched.inboxes import INBOX
 from qoqivm.sched.instance import Instance
 from qoqivm.sched.watches import INSTANCE
 from qoqivm.stdlib.checks import library_error
@@ -20,7 +19,7 @@ from qoqivm.vm.failure import Escape, Failure
 from qoqivm.vm.json import Mismatch, dumps, to_plain
 from qoqivm.vm.machine import Machine
 from qoqivm.vm.snapshot import clone, pack
-from qoqivm.vm.values import Struct, Value, Variant, err, ok, shape
+from qoqivm.vm.values import INBOX, Struct, Value, Variant, err, ok, shape
 
 _SEND_ERROR = shape("std.flow.SendError", None, ("kind", "message"))
 

@@ -11,10 +11,9 @@ from urllib.parse import quote
 
 from qoqivm.vm.conformance import spell
 from qoqivm.vm.json.containers import JSON
-from qoqivm.vm.json.read import INBOX
 from qoqivm.vm.program import Program
 from qoqivm.vm.types import Case, Field, Type
-from qoqivm.vm.values import DATE, DURATION, INT_MAX, INT_MIN
+from qoqivm.vm.values import DATE, DURATION, INBOX, INT_MAX, INT_MIN
 
 Schema = dict[str, Any]
 
@@ -77,7 +76,7 @@ class _Writer:
         return {}
 
     def _record(self, fields: tuple[Field, ...], owner: Type) -> Schema:
-        types = {f.name: f.type.bind(owner.args) for f in fields if f.type.name != INBOX}
+        types = {f.name: f.type.bind(owner.args) for f in fields if f.type.name != INBOX.type_name}
         defaulted = {field.name for field in fields if field.default is not None}
         return _object(
             {name: self.part(type) for name, type in types.items()},

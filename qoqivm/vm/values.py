@@ -121,6 +121,7 @@ FAILURE = shape("std.result.Failure", None, ("kind", "message", "at", "stack"))
 DONE = shape("std.flow.Settled", "Done", ("0",))
 UNKNOWN = shape("std.flow.Settled", "Unknown")
 DURATION = shape("std.time.Duration", None, ("ms",))
+INBOX = shape("std.flow.Inbox", None, ("name", "capacity"))
 DATE = shape("std.time.Date", None, ("moment", "zone"))
 
 

@@ -169,7 +169,7 @@ def test_show_says_where_each_task_stands(site):
     shown = site.show("a")
     (task,) = shown["tasks"]
     inner, outer = task["calls"]
-    assert task["waitsFor"] == "a message in 'mail' or a timer that ends at 2025-01-02T00:00:00Z"
+    assert task["waitsFor"] == "a message in 'mail' or a timer until 2025-01-02T00:00:00Z"
     assert (inner["function"], inner["line"]) == ("approval", site.line_of("from.receive"))
     assert "approval(cents" in outer["source"]
     assert {"name": "cents", "type": "Int", "value": "1200"} in outer["variables"]

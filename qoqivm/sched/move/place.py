@@ -54,7 +54,7 @@ def place_of(roots: Roots, program: Program, failed_at: tuple[str, int] | None =
     header = roots[HEADER]
     last_task, undos = (header[_LAST_TASK], header[_UNDOS]) if header[_UNDOS:] else (MAIN, ())
     steps = {root[0] for key, root in roots.items() if key < 0} | {name for name, _ in undos}
-    declared = (each for each in shapes if each.type_name in program.types)
+    declared = (each for each in shapes - {values.INBOX} if each.type_name in program.types)
     return Place(
         tuple(sorted(frames)),
         tuple(sorted(catalog.kinds[each] for each in declared if each in catalog.kinds)),

@@ -9,7 +9,6 @@ from collections.abc import Iterable
 
 from msgspec import Struct
 
-from qoqivm.sched.inboxes import INBOX
 from qoqivm.sched.move import frames, shapes
 from qoqivm.sched.move.heap import holders
 from qoqivm.sched.move.planner import ClosurePlan
@@ -23,7 +22,7 @@ from qoqivm.vm.machine import Machine
 from qoqivm.vm.program import Function, Program
 from qoqivm.vm.snapshot import SnapshotError, clone
 from qoqivm.vm.types import Field
-from qoqivm.vm.values import Cell, Closure, Map, Set, Shape, Value, Variant, shape
+from qoqivm.vm.values import INBOX, Cell, Closure, Map, Set, Shape, Value, Variant, shape
 
 # What a move puts in a new variable that nothing ahead reads. A later move must not trust it.
 UNSET = shape("(unset)", "unset")
@@ -93,7 +92,7 @@ class Rewriter:
             record.shape, record.fields = change.shape, type(old)(fields)
 
     def _fill(self, field: Field) -> Value:
-        if field.default is None or field.type.name == shapes.INBOX:
+        if field.default is None or field.type.name == INBOX.type_name:
             return values.Struct(INBOX, [field.name, self.capacities.get(field.name, 0)])
         return self._fresh(self._call(self.new.functions[field.default], []))
 

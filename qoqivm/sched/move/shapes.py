@@ -15,9 +15,7 @@ from qoqivm.sched.move.stay import Stays
 from qoqivm.vm.conformance import spell
 from qoqivm.vm.program import Program, Step
 from qoqivm.vm.types import Declaration, Field, Type
-from qoqivm.vm.values import Shape, shape
-
-INBOX = "std.flow.Inbox"
+from qoqivm.vm.values import INBOX, Shape, shape
 
 
 class Reshaping(Struct):
@@ -72,7 +70,7 @@ def reshaping(
             if (was := _rename(fields[index].type, renamed)) != field.type:
                 change = f"was {spell(was)} and is now {spell(field.type)}"
                 raise refuse(f"whose field '{field.name}' {change}")
-        elif field.default is not None or field.type.name == INBOX:
+        elif field.default is not None or field.type.name == INBOX.type_name:
             sources.append(field)
         else:
             raise refuse(f"whose new field '{field.name}' has no default")

@@ -20,7 +20,7 @@ from qoqivm.vm.outline import Kind
 from qoqivm.vm.program import Program
 from qoqivm.vm.snapshot.layout import FIRST_SHAPE, catalog_of
 from qoqivm.vm.types import Type
-from qoqivm.vm.values import Value
+from qoqivm.vm.values import INBOX, Value
 
 
 class Upgrade:
@@ -160,7 +160,7 @@ class Upgrade:
         shapes.reshapings(self._inboxes(name), self.old, self.new)
 
     def _inboxes(self, flow: str) -> list[Type]:
-        return [f.type for f in self.old.types[flow].fields if f.type.name == shapes.INBOX]
+        return [f.type for f in self.old.types[flow].fields if f.type.name == INBOX.type_name]
 
     def check_step(self, name: str) -> None:
         """Raises Stays unless a step that is under way, or is noted as an undo, still fits."""

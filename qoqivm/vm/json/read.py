@@ -18,9 +18,8 @@ from qoqivm.vm.json.mismatch import Mismatch, expected, unknown
 from qoqivm.vm.json.python import fields_of, outermost
 from qoqivm.vm.program import Program
 from qoqivm.vm.types import Case, Field, Type
-from qoqivm.vm.values import DATE, DURATION, Shape, Struct, Value, Variant, shape
+from qoqivm.vm.values import DATE, DURATION, INBOX, Shape, Struct, Value, Variant, shape
 
-INBOX = "std.flow.Inbox"
 _MISSING = object()
 _FIXED: dict[str, Reader] = {
     "Int": scalars.read_int,
@@ -99,7 +98,7 @@ class _Record:
         self.what = variant or spell(type)
         self.shape: Shape = shape(type.name, variant, tuple(field.name for field in fields))
         self.fields = [Field(f.name, f.type.bind(type.args), f.default) for f in fields]
-        self.names = dict.fromkeys(f.name for f in self.fields if f.type.name != INBOX)
+        self.names = dict.fromkeys(f.name for f in self.fields if f.type.name != INBOX.type_name)
 
     @cached_property
     def plan(self) -> list[tuple[str, Reader, Field]]:
@@ -152,7 +151,7 @@ class _Record:
 def _absent(field: Field, options: Options) -> Value:
     if field.default is not None:
         return options.default(field.default)
-    if field.type.name in ("Optional", "Void", INBOX):
+    if field.type.name in ("Optional", "Void", INBOX.type_name):
         return None
     raise Mismatch(f"expected {spell(field.type)}, but the field is missing")
 

@@ -13,10 +13,9 @@ from qoqivm.vm.durations import format_duration
 from qoqivm.vm.json.containers import JSON
 from qoqivm.vm.json.mismatch import Mismatch, too_deep
 from qoqivm.vm.json.python import spell_date, spell_float
-from qoqivm.vm.json.read import INBOX
 from qoqivm.vm.limits import JSON_DEPTH, MIB
 from qoqivm.vm.outcomes import Err, Ok
-from qoqivm.vm.values import DATE, DURATION, ERR, OK, Map, Set, Struct, Value, Variant
+from qoqivm.vm.values import DATE, DURATION, ERR, INBOX, OK, Map, Set, Struct, Value, Variant
 
 _UNCHANGED = frozenset({type(None), bool, int, str})
 _LARGEST_BYTES = 256 * MIB
@@ -123,5 +122,5 @@ def _named_fields(value: Struct | Variant) -> list[tuple[str, Value]]:
     return [
         (name, item)
         for name, item in zip(value.shape.fields, value.fields, strict=True)
-        if type(item) is not Struct or item.shape.type_name != INBOX
+        if type(item) is not Struct or item.shape.type_name != INBOX.type_name
     ]

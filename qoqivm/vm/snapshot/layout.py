@@ -13,7 +13,7 @@ from zlib import crc32
 import cbor2
 
 from qoqivm.vm.program import Function, Program
-from qoqivm.vm.values import DATE, DONE, DURATION, ERR, FAILURE, OK, UNKNOWN, Shape, shape
+from qoqivm.vm.values import DATE, DONE, DURATION, ERR, FAILURE, INBOX, OK, UNKNOWN, Shape, shape
 
 FORMAT = 1
 
@@ -21,7 +21,7 @@ FORMAT = 1
 Row = list[Any]
 ARRAY, TUPLE, DICT, MAP, SET, CELL, CLOSURE, FRAME, TEXT, EXTENSION = range(10)
 FIRST_SHAPE = 10  # from here on, the kind is the number of a struct's or a variant's shape
-COMMON_SHAPES = (OK, ERR, FAILURE, DONE, UNKNOWN, DURATION, DATE)
+COMMON_SHAPES = (OK, ERR, FAILURE, DONE, UNKNOWN, DURATION, DATE, INBOX)
 GONE = cbor2.undefined  # where a root, or an entry of a Dict, a Map or a Set, was removed
 
 _FORMAT_BYTE = cbor2.dumps(FORMAT)
