@@ -11,8 +11,8 @@ from tests.support.flows import flow
 
 
 @pytest.fixture
-def site(caplog):
-    with opened(":memory:", caplog) as site:
+def site(tmp_path, caplog):
+    with opened(str(tmp_path / "flows.db"), caplog) as site:
         yield site
 
 
@@ -57,8 +57,7 @@ def test_a_message_under_way_does_not_run_its_instance_in_an_engine_that_has_clo
 
 def test_a_suspect_whose_strike_is_refused_does_not_wait_for_itself(site):
     site.run('slow("work", 100);')
-    for _ in range(SUSPECT_CRASHES - 1):
-        site.crash()
+    site.sql(f"UPDATE store.instances SET crashes = {SUSPECT_CRASHES}")
 
     async def cancel_first(write):
         site.before_write = None
