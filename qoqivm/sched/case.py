@@ -10,6 +10,7 @@ from collections import OrderedDict
 from collections.abc import Hashable
 from typing import TYPE_CHECKING, ClassVar
 
+from qoqivm.sched import waking
 from qoqivm.vm.values import Value
 
 if TYPE_CHECKING:
@@ -91,4 +92,4 @@ class Case:
 
     def notice(self) -> bool:
         """Its line was signalled. False if it is still first in that line."""
-        return self.scheduler.decide(self.task)
+        return waking.decide(self.scheduler, self.task)

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from qoqivm.sched import waking
 from qoqivm.sched.case import Case, Kind
 from qoqivm.vm.failure import Failure
 from qoqivm.vm.values import Struct, Value, shape
@@ -34,8 +35,8 @@ def close(scheduler: Scheduler, channel: Struct) -> None:
     if channel.fields[CLOSED] is None:
         channel.fields[CLOSED] = scheduler.moment
         scheduler.touch(channel)
-        scheduler.signal((Kind.SEND, channel))
-        scheduler.signal((Kind.RECEIVE, channel))
+        waking.signal(scheduler, (Kind.SEND, channel))
+        waking.signal(scheduler, (Kind.RECEIVE, channel))
 
 
 class _End(Case):
@@ -65,7 +66,7 @@ class Receive(_End):
         if held(channel):
             return self.giving(self._pop(channel))
         if channel.fields[CLOSED] is None and (sender := self.partner(Kind.SEND)):
-            self.scheduler.wake(sender, None)
+            waking.wake(self.scheduler, sender, None)
             return self.giving(sender.waitable[2])
         return [] if self.waitable[2] else None
 
@@ -85,7 +86,7 @@ class Receive(_End):
             channel.fields[HEAD] = head + 1
             self.scheduler.touch_item(buffer, head)
         self.scheduler.touch(channel)
-        self.scheduler.signal((Kind.SEND, channel))
+        waking.signal(self.scheduler, (Kind.SEND, channel))
         return value
 
     def describe(self) -> str:
@@ -108,7 +109,7 @@ class Send(_End):
             raise Failure("argument", "a value was sent on a channel that is closed")
         receiver = self.partner(Kind.RECEIVE)
         if isinstance(receiver, Receive):
-            self.scheduler.wake(receiver, receiver.giving(value))
+            waking.wake(self.scheduler, receiver, receiver.giving(value))
         else:
             channel.fields[BUFFER].append((self.scheduler.moment, value))
             self.scheduler.touch_item(channel.fields[BUFFER], -1)

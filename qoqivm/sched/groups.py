@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from qoqivm.sched import waking
 from qoqivm.sched.case import Case, Gather
 from qoqivm.sched.task import HEEDED, Task
 from qoqivm.vm.failure import Failure
@@ -53,7 +54,7 @@ def record_end(scheduler: Scheduler, task: Task, outcome: Variant) -> None:
         scheduler.unheeded.setdefault(str(fields[_ID]), outcome.fields[0])
         scheduler.touch_item(scheduler.unheeded, str(fields[_ID]))
     scheduler.touch(owner)
-    scheduler.signal(owner)
+    waking.signal(scheduler, owner)
 
 
 def _record_item(scheduler: Scheduler, fields: list[Value], item: int, outcome: Variant) -> None:

@@ -11,6 +11,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, cast
 
 from qoqivm.persist.records import Message
+from qoqivm.sched import waking
 from qoqivm.sched.case import Case, Kind
 from qoqivm.sched.needs import Fetch
 from qoqivm.vm.show import show
@@ -48,7 +49,7 @@ class Mailbox:
             self.page += fresh
             self.last_seq = fresh[-1].seq
             self.empty_at = -1
-            self.instance.scheduler.expect(self.page[0].at_ms, self.line)
+            waking.expect(self.instance.scheduler, self.page[0].at_ms, self.line)
         else:
             self.empty_at = self.instance.seen
 
@@ -59,7 +60,7 @@ class Mailbox:
         value = unpack(message.body)
         instance.note("message", f"{self.name}: {show(value, None, SHOWN_CHARACTERS)}")
         if self.page:
-            instance.scheduler.expect(self.page[0].at_ms, self.line)
+            waking.expect(instance.scheduler, self.page[0].at_ms, self.line)
         elif self.line in instance.scheduler.lines:
             self.ask()
         return value

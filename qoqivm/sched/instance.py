@@ -10,7 +10,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import cast
 
 from qoqivm.persist.records import Cancel, News, Row, Status
-from qoqivm.sched import identity
+from qoqivm.sched import identity, waking
 from qoqivm.sched.case import Kind
 from qoqivm.sched.effects import Effects, Journal
 from qoqivm.sched.ending import CHILDREN_WATCH, Children, declared_undo, wind_down
@@ -160,7 +160,7 @@ class Instance:
             if news.cancel.now or not self.flow.listens:
                 self.abort()
             else:
-                scheduler.expect(news.cancel.at_ms, Kind.CANCELLATION)
+                waking.expect(scheduler, news.cancel.at_ms, Kind.CANCELLATION)
 
     def _watcher(self, number: int) -> Instances | None:
         line = self.scheduler.lines.get((Kind.INSTANCES, number))

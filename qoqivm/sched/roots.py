@@ -6,6 +6,7 @@ call n. Lines, timers and the ready queue are not kept: each task's `order` give
 
 from __future__ import annotations
 
+from qoqivm.sched import parking
 from qoqivm.sched.scheduler import Scheduler
 from qoqivm.sched.task import Call, Task
 from qoqivm.vm.values import Value
@@ -41,6 +42,6 @@ def revive(scheduler: Scheduler, roots: Roots) -> None:
             caller.call = call
     for task in sorted(scheduler.tasks.values(), key=lambda task: task.order):
         if waits[task.id]:
-            scheduler.park(task, scheduler.cases_of(task, waits[task.id]))
+            parking.park(scheduler, task, parking.cases_of(scheduler, task, waits[task.id]))
         elif not task.call:
             scheduler.ready.append(task)

@@ -12,30 +12,17 @@ from collections import OrderedDict, deque
 from collections.abc import Hashable, Sequence
 from time import perf_counter
 
-from qoqivm.sched import channels, groups, inboxes, watches
-from qoqivm.sched.case import Case, Gather, Kind
+from qoqivm.sched import groups, parking, waking
+from qoqivm.sched.case import Case
 from qoqivm.sched.needs import Breathe, Need, Refresh
 from qoqivm.sched.task import CANCEL_ASKED, CANCEL_THROWN, HANDLE, MAIN, Call, Task
-from qoqivm.sched.timers import Timer, Timers
+from qoqivm.sched.timers import Timers
 from qoqivm.vm.failure import FATAL, Failure
 from qoqivm.vm.fiber import Calling, Failed, Paused, Returned, Stepping, Stop, Waiting
 from qoqivm.vm.machine import Machine
 from qoqivm.vm.snapshot import clone
 from qoqivm.vm.unwind import locate
 from qoqivm.vm.values import Closure, Struct, Value, err, is_err, ok
-
-_CASES: dict[int, type[Case]] = {
-    Kind.TIMER: Timer,
-    Kind.MESSAGE: inboxes.NextMessage,
-    Kind.POLL: inboxes.Poll,
-    Kind.CANCELLATION: inboxes.Cancellation,
-    Kind.RECEIVE: channels.Receive,
-    Kind.SEND: channels.Send,
-    Kind.TASKS: groups.Tasks,
-    Kind.MAP: groups.Mapping,
-    Kind.INSTANCES: watches.Instances,
-}
-NEVER = 2**63
 
 
 class Halted(Exception):
@@ -67,7 +54,7 @@ class Scheduler:
         self.timers = Timers()
         self.arrivals: list[tuple[int, int, Hashable, Value]] = []
         self.moment = 0
-        self.horizon = NEVER  # all that the store had by this time is known
+        self.horizon = waking.NEVER  # all that the store had by this time is known
         self.needs: list[Need] = []
         self.undecided: list[Task] = []  # parked only until the needs are met
         self.halted: Halted | None = None
@@ -107,7 +94,7 @@ class Scheduler:
             if self.needs:
                 return self.needs.pop()
             if self.undecided:
-                self._decide_undecided()
+                parking.decide_undecided(self)
             elif ready and not self.staged:
                 task = ready.popleft()
                 cleanup = not self.durable or task.id != MAIN
@@ -129,20 +116,20 @@ class Scheduler:
                     self.needs.append(Refresh())
                 else:
                     self.moment = max(self.moment, end_ms)
-                    self.decide(timer.task)
+                    waking.decide(self, timer.task)
                 return True
         if not self.arrivals:
             return False
         at_ms, _, target, value = heapq.heappop(self.arrivals)
         self.moment = max(self.moment, at_ms)
         if type(target) is not Call:
-            self.signal(target)
+            waking.signal(self, target)
         else:
             del self.calls[target.number]
             self.changed.add(-target.number)
             if task := target.task:
                 task.call = None
-                self._resume(task, value)
+                self.resume(task, value)
         return True
 
     def follow(self, task: Task, stop: Stop) -> None:
@@ -158,7 +145,7 @@ class Scheduler:
         elif type(stop) is Stepping:
             self._step(task, stop)
         elif type(stop) is Waiting:
-            self._wait(task, stop.waitables)
+            parking.wait(self, task, stop.waitables)
         elif type(stop) is Calling:
             self.ask(stop.native.name, stop.arguments, task).native = stop.native
         else:
@@ -189,13 +176,13 @@ class Scheduler:
         task.marks |= CANCEL_ASKED
         self.changed.add(task.id)
         if task.cases or task.call:
-            self._release(task)
+            waking.release(self, task)
             self._throw_cancellation(task)
 
     def drop_tasks(self) -> None:
         """Forget every task where it stands, running no `defer`."""
         for task in self.tasks.values():
-            self._release(task)
+            waking.release(self, task)
         self.changed.update(self.tasks)
         self.tasks.clear()
         self.ready.clear()
@@ -212,7 +199,7 @@ class Scheduler:
         self.changed.add(task.id)
         self.ready.append(task)
 
-    def _resume(self, task: Task, value: Value) -> None:
+    def resume(self, task: Task, value: Value) -> None:
         if type(value) is not Failure:
             task.frames[-1].stack.append(value)
         elif failed := self.machine.throw(task.frames, value, not self.durable or task.id != MAIN):
@@ -222,7 +209,7 @@ class Scheduler:
 
     def _throw_cancellation(self, task: Task) -> None:
         task.marks ^= CANCEL_ASKED | CANCEL_THROWN
-        self._resume(task, Failure("cancelled", "the task was cancelled"))
+        self.resume(task, Failure("cancelled", "the task was cancelled"))
 
     def _end(self, task: Task, value: Value, failure: Failure | None) -> None:
         if failure and (task.id == MAIN or failure.kind in FATAL or failure.kind == "retry"):
@@ -245,10 +232,10 @@ class Scheduler:
             self.ask(step.name, list(map(clone, stop.arguments)), task)
         elif step.body is None:
             problem = f"'{step.name}' is carried out by a queue, so only a flow can call it"
-            self._resume(task, Failure("argument", problem))
+            self.resume(task, Failure("argument", problem))
         elif len(task.frames) >= machine.limits.call_depth:
             problem = f"calls are nested over the limit of {machine.limits.call_depth:,}"
-            self._resume(task, Failure("depth", problem))
+            self.resume(task, Failure("depth", problem))
         else:
             body = machine.image.program.functions[step.body]
             task.frames.append(machine.enter(body, stop.arguments))
@@ -271,88 +258,3 @@ class Scheduler:
         """Drop a call that is not wanted and will have no answer."""
         del self.calls[call.number]
         self.changed.add(-call.number)
-
-    # Waits.
-
-    def cases_of(self, task: Task, waitables: Sequence[Value]) -> list[Case]:
-        cases = []
-        for index, waitable in enumerate(waitables):
-            if type(waitable) is not tuple:
-                if waitable.shape is HANDLE:
-                    waitable = (Kind.TASKS, Gather.ONE, [waitable])
-                else:
-                    waitable = (Kind.INSTANCES, Gather.ONE, [waitable.fields[0]])
-            cases.append(_CASES[waitable[0]](self, task, index, waitable))
-        return cases
-
-    def _wait(self, task: Task, waitables: Sequence[Value]) -> None:
-        cases = self.cases_of(task, waitables)
-        task.order = self.count()
-        if [case for case in cases if case.ask()]:
-            self.undecided.append(task)
-        elif self._has_happened(cases):
-            self._settle(task, cases)
-            return
-        self.began_waiting = self.began_waiting or any(case.may_take_long() for case in cases)
-        self.park(task, cases)
-
-    def park(self, task: Task, cases: list[Case]) -> None:
-        task.cases = cases
-        for case in cases:
-            case.listen()
-
-    def _has_happened(self, cases: list[Case]) -> bool:
-        # A timer alone never settles a wait at once: the other tasks and the store come first.
-        return any(type(case) is not Timer and self._time_of(case) is not None for case in cases)
-
-    def _time_of(self, case: Case) -> int | None:
-        """Once the main task has returned, nothing from outside wakes the others."""
-        return None if case.outside and self.returned else case.ready_at()
-
-    def _decide_undecided(self) -> None:
-        task = self.undecided.pop()
-        if task.cases and self._has_happened(task.cases):
-            self.decide(task)
-
-    def decide(self, task: Task) -> bool:
-        """Wake a parked task with the case that happened first, if any has."""
-        return self._settle(task, task.cases or [])
-
-    def _settle(self, task: Task, cases: list[Case]) -> bool:
-        winner, first_ms = None, NEVER
-        for case in cases:
-            at_ms = self._time_of(case)
-            if at_ms is not None and at_ms < first_ms:
-                winner, first_ms = case, at_ms
-        if winner is None:
-            return False
-        self._release(task)
-        try:
-            self.wake(winner, winner.take())
-        except Failure as failure:
-            self._resume(task, failure)
-        return True
-
-    def wake(self, case: Case, value: Value) -> None:
-        self._release(case.task)
-        self._resume(case.task, (case.index, value))
-        if case.urgent:
-            self.ready.rotate()
-
-    def _release(self, task: Task) -> None:
-        for case in task.cases or ():
-            case.leave()
-        if call := task.call:
-            call.task = None
-            self.abandoned.append(call)
-            self.changed.add(-call.number)
-        task.cases = task.call = None
-
-    def signal(self, line: Hashable) -> None:
-        """What the cases in this line wait for may have happened."""
-        while (cases := self.lines.get(line)) and next(iter(cases)).notice():
-            pass
-
-    def expect(self, at_ms: int, line: Hashable) -> None:
-        """Signal a line when the moment gets to something that the store has told of."""
-        heapq.heappush(self.arrivals, (at_ms, self.count(), line, None))

@@ -9,6 +9,7 @@ from __future__ import annotations
 from collections.abc import Collection, Mapping, Sequence
 
 from qoqivm.persist.records import ENDED, SETTLED, Row, Watch, WatchMode
+from qoqivm.sched import waking
 from qoqivm.sched.case import Gather, Kind
 from qoqivm.sched.inboxes import OutsideCase
 from qoqivm.sched.needs import Lookup
@@ -89,7 +90,7 @@ class Instances(OutsideCase):
         self.outcome = Failure("argument", unknown) if unknown else self._judge(rows)
         if self.outcome is not _PENDING:
             self.at = fired_ms
-            self.scheduler.expect(fired_ms, self.line)
+            waking.expect(self.scheduler, fired_ms, self.line)
 
     def _judge(self, rows: Mapping[str, Row]) -> Value:
         """What the wait gives; or, having set the watch again, that it is still pending."""
