@@ -21,9 +21,8 @@ def drawn(failure: Failure, program: Program) -> str:
         return f"[ERROR] {failure.code}: {visible(failure.message)}"
     span = span_at(file, program.sources[file], int(line), int(column))
     here = next((call for call in failure.stack if call.endswith(f" at {failure.at}")), "")
-    notes = (
-        ["\n".join(["the calls, innermost first:", *failure.stack])] if failure.stack[1:] else []
-    )
+    calls = "\n".join(["the calls, innermost first:", *failure.stack])
+    notes = [calls] if failure.stack[1:] else []
     function = here.rpartition(" at ")[0] or None
     pieces = draw(failure.code, failure.message, span, function=function, notes=notes)
     return "".join(text for _, text in pieces)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from qoqivm.engine import writes
+from qoqivm.engine import recovering, writes
 from qoqivm.engine.doze import Doze
 from qoqivm.engine.probation import GUILTY_STRIKES
 from qoqivm.engine.release import Release
@@ -40,7 +40,7 @@ async def load(holder: Holder, claim: Claim) -> bool:
         if holder.cancel_now and instance.cancel:
             instance.abort()
         holder.instance = instance
-    holder.steps.review_all(core.store.now_ms())
+    recovering.review_all(holder.steps, core.store.now_ms())
     if holder.unborn and holder.unborn.birth.letter:
         await holder.write(writes.keeping(holder))
     return True

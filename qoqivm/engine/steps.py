@@ -1,4 +1,4 @@
-"""The steps of one held instance: their rows, their attempts, and what is next for each.
+"""The steps of one held instance: their rows and their attempts, from leaving to closing.
 
 An attempt is remembered until its closing has committed. So when a turn is thrown away and the
 instance is read again, an answer that was only in memory is taken in again, not run again.
@@ -16,22 +16,16 @@ from msgspec.structs import replace
 from qoqivm.engine import retries
 from qoqivm.engine.attempt import TIMED_OUT, Attempt
 from qoqivm.engine.departures import Departures
-from qoqivm.engine.retries import Problem, problem_of, with_problem
-from qoqivm.persist.records import StepRow, StepState
+from qoqivm.engine.retries import problem_of
+from qoqivm.engine.reviewing import DUE, LATER, OPEN, deliver, review
+from qoqivm.persist.records import StepRow
 from qoqivm.queues.contract import Again, Answered, Broken, Carrier, Later, NotSent, Unanswered
-from qoqivm.sched.ending import refusal_of
-from qoqivm.sched.portrait import shown
 from qoqivm.sched.task import Call
 from qoqivm.sched.timers import LAST_MOMENT_MS
 from qoqivm.vm.program import Step
-from qoqivm.vm.values import UNKNOWN, Value, Variant
 
 if TYPE_CHECKING:
     from qoqivm.engine.holder import Holder
-
-DUE, OPEN, LATER, ANSWERED, STUCK = (int(state) for state in StepState)
-_SHOWN_CHARACTERS = 200
-_GONE = "its daemon stopped while it ran"
 
 
 class Steps:
@@ -52,14 +46,17 @@ class Steps:
         """Whether any step has an open attempt, here or elsewhere."""
         return any(OPEN <= row.state <= LATER for row in self.rows.values())
 
-    def _step(self, row: StepRow) -> Step:
+    def step_of(self, row: StepRow) -> Step:
         return self.holder.release.program.steps[row.name]
 
-    def _call(self, row: StepRow) -> Call | None:
+    def call_of(self, row: StepRow) -> Call | None:
         instance = self.holder.instance
         return instance.scheduler.calls[row.number] if instance else None
 
-    def _put(self, row: StepRow, saved: bool = False) -> None:
+    def queue_of(self, step: Step) -> Carrier | None:
+        return self.holder.core.queues[step.queue].carrier(step.name) if step.queue else None
+
+    def put(self, row: StepRow, saved: bool = False) -> None:
         self.rows[row.number] = row
         if not saved:
             self.unsaved[row.number] = row
@@ -75,7 +72,7 @@ class Steps:
         self.rows, self.unsaved, self.attempts, self.stuck = {}, {}, {}, None
         self.closing, self.closed, self.leaving, self.alarms = [], [], [], []
         for row in rows:
-            self._put(row, saved=True)
+            self.put(row, saved=True)
         for attempt in known:
             if self._is_open(attempt):
                 self.attempts[attempt.row.number] = attempt
@@ -83,42 +80,9 @@ class Steps:
             else:
                 attempt.give_up()
 
-    def review_all(self, now_ms: int) -> None:
-        for row in sorted(self.rows.values(), key=lambda row: (row.due_ms, row.number)):
-            if self.holder.instance:
-                self._review(self._recovered(row, now_ms))
-            elif row.number in self.attempts:
-                self._review(row)
-
     def _is_open(self, attempt: Attempt) -> bool:
         row = self.rows.get(attempt.row.number)
         return row is not None and row.state == OPEN and row.attempt == attempt.row.attempt
-
-    def _recovered(self, row: StepRow, now_ms: int) -> StepRow:
-        """The row of a step that was stuck until now, or whose attempt died with its daemon."""
-        step = self._step(row)
-        if row.state == STUCK:
-            row = retries.renewed(row, now_ms)
-        elif row.state == OPEN and row.number not in self.attempts and not self._may_linger(step):
-            first = row.unanswered == 0
-            row = self._unanswered(row, Unanswered(_GONE), now_ms)
-            row.due_ms = now_ms if first else row.due_ms
-        else:
-            return row
-        self._put(row)
-        return row
-
-    def _may_linger(self, step: Step) -> bool:
-        """Whether a request of a dead daemon's, still on its way, could do harm."""
-        queue = self._queue(step)
-        body = self.holder.core.versions.for_body(
-            self.holder.release, self.holder.row.flow, step.name
-        )
-        reads_attempt = step.reads_attempt or body.program.steps[step.name].reads_attempt
-        return step.settled or reads_attempt or bool(queue and queue.remote)
-
-    def _queue(self, step: Step) -> Carrier | None:
-        return self.holder.core.queues[step.queue].carrier(step.name) if step.queue else None
 
     # What has happened.
 
@@ -127,11 +91,11 @@ class Steps:
         if any(row.number in self.unsaved or row.number not in self.rows for row in answered):
             return False
         for row in answered:
-            self._put(row, saved=True)
+            self.put(row, saved=True)
             self.departures.remove(row.number)
             if attempt := self.attempts.pop(row.number, None):
                 attempt.give_up(Later())
-            self._review(row)
+            review(self, row)
         return True
 
     def collect(self) -> None:
@@ -143,13 +107,13 @@ class Steps:
                 continue
             row = self.rows[alarm[1]]
             if row.state == DUE:
-                self._review(row)
+                review(self, row)
             elif attempt := self.attempts.get(row.number):
                 attempt.give_up()
                 self._take_outcomes()
             else:
-                self._put(row := self._unanswered(row, Unanswered(TIMED_OUT), now_ms))
-                self._review(row)
+                self.put(row := self.unanswered(row, Unanswered(TIMED_OUT), now_ms))
+                review(self, row)
 
     def _take_outcomes(self) -> None:
         if self.closing:
@@ -169,106 +133,26 @@ class Steps:
         if type(outcome) is Answered:
             told = holder.instance is not None
             row = retries.with_answer(row, attempt.closed_ms, attempt.packed, outcome.undos, told)
-            self._put(row)
-            self._deliver(row, outcome.value, outcome.undos)
+            self.put(row)
+            deliver(self, row, outcome.value, outcome.undos)
             return
         if type(outcome) is Later:
             row = replace(row, state=LATER)
         else:
             assert isinstance(outcome, Again | Broken | Unanswered | NotSent)
-            row = self._unanswered(row, outcome, attempt.closed_ms)
-        self._put(row)
-        self._review(row)
+            row = self.unanswered(row, outcome, attempt.closed_ms)
+        self.put(row)
+        review(self, row)
 
-    def _unanswered(
+    def unanswered(
         self, row: StepRow, outcome: Again | Broken | Unanswered | NotSent, now_ms: int
     ) -> StepRow:
         core = self.holder.core
         draw = core.environment.random_bytes
-        row = retries.closed(row, self._step(row), outcome, now_ms, core.limits, draw)
+        row = retries.closed(row, self.step_of(row), outcome, now_ms, core.limits, draw)
         note = f"{row.name}, attempt {row.attempt}: {problem_of(row).message}"
         self.holder.journal.note("attempt", note)
         return row
-
-    # What is next for a step.
-
-    def reconsider(self, calls: list[Call]) -> None:
-        """Their tasks no longer wait for these."""
-        instance = self.holder.instance
-        assert instance
-        if unwritten := [call for call in instance.scheduler.asked if not call.wanted]:
-            instance.scheduler.asked = [call for call in instance.scheduler.asked if call.wanted]
-            for call in unwritten:
-                instance.scheduler.forget(call)
-        for call in calls:
-            row = self.rows.get(call.number)
-            if row and row.state == DUE:
-                self.departures.remove(call.number)
-                self._review(row)
-
-    def _review(self, row: StepRow) -> None:
-        call = self._call(row)
-        if row.state == ANSWERED:
-            if told := call and retries.newly_told(row):
-                self._put(told)
-            self._deliver(row, *retries.answer_of(row), tell=bool(told))
-        elif row.state == STUCK:
-            # A failure is what cancelled the instance, so it does not stop it as well.
-            if call and self.holder.cancel_now and not (call.wanted or self._owes(row, call)):
-                self._review_due(row, call)
-            else:
-                self.stuck = self.stuck or row
-        elif row.state != DUE:
-            heapq.heappush(self.alarms, (row.due_ms, row.number, row.attempt))
-        elif call:
-            self._review_due(row, call)
-
-    def _review_due(self, row: StepRow, call: Call) -> None:
-        step, problem, holder = self._step(row), problem_of(row), self.holder
-        assert holder.instance
-        now_ms = holder.core.store.now_ms()
-        owes = self._owes(row, call)
-        if owes and (step.settled or (problem.too_large and not call.wanted)):
-            if holder.instance.resumed != retries.UNCERTAIN:
-                why = f"{problem.message}; nobody knows what it did, so what to undo is uncertain"
-                self._stick(row, replace(problem, message=why, code=retries.UNCERTAIN))
-                return
-            owes = False
-        if not (call.wanted or owes):
-            del self.rows[row.number]
-            holder.instance.forget(call)
-        elif step.settled and problem.may_have_run:
-            self._deliver(replace(row, due_ms=now_ms), Variant(UNKNOWN), ())
-        elif row.due_ms > now_ms:
-            heapq.heappush(self.alarms, (row.due_ms, row.number, row.attempt))
-        else:
-            self.departures.add(row.number, self._queue(step), row.due_ms)
-
-    def _owes(self, row: StepRow, call: Call) -> bool:
-        """Whether an undo may be owed for what the step did, which only its answer can say."""
-        unwanted_undo = self._step(row).notes_undo and not call.wanted
-        return (call.is_undo or unwanted_undo) and problem_of(row).may_have_run
-
-    def _stick(self, row: StepRow, problem: Problem) -> None:
-        self._put(row := with_problem(row, problem, self.holder.core.store.now_ms()))
-        self.stuck = self.stuck or row
-
-    def _deliver(
-        self, row: StepRow, value: Value, undos: Sequence[Value], tell: bool = True
-    ) -> None:
-        holder = self.holder
-        if (instance := holder.instance) is None:
-            return
-        call = instance.scheduler.calls[row.number]
-        if call.is_undo and (refusal := refusal_of(value)):
-            why = f"the undo answered {shown(refusal, _SHOWN_CHARACTERS)}"
-            self._stick(row, Problem(why, False, retries.UNDO_FAILED))
-            return
-        if tell:
-            text = f"{row.name} gave {shown(value, _SHOWN_CHARACTERS)}"
-            holder.journal.note("undo" if call.is_undo else "step", text)
-        del self.rows[row.number]
-        instance.answer(call, row.due_ms, value, undos)
 
     # Leaving.
 
@@ -276,23 +160,23 @@ class Steps:
         """Give new calls their rows, and open an attempt for each step that may leave."""
         for call in asked:
             row = StepRow(call.number, call.name, DUE, 0, now_ms)
-            queue = self._queue(self._step(row))
+            queue = self.queue_of(self.step_of(row))
             if leave and self.departures.enter(queue, len(self.attempts) + len(self.leaving)):
                 self._open(row, call, queue, now_ms)
             else:
-                self._put(row)
+                self.put(row)
                 self.departures.add(row.number, queue, now_ms)
         if leave and self.departures.lines:
             for number, queue in self.departures.take(len(self.attempts) + len(self.leaving)):
                 row = replace(self.rows[number])
-                self._open(row, self._call(row), queue, now_ms)
+                self._open(row, self.call_of(row), queue, now_ms)
 
     def _open(self, row: StepRow, call: Call | None, queue: Carrier | None, now_ms: int) -> None:
         assert call
         release = self.holder.release
         row.state, row.attempt = OPEN, row.attempt + 1
         row.due_ms = min(now_ms + release.within_ms[row.name], LAST_MOMENT_MS)
-        self._put(row)
+        self.put(row)
         step = release.program.steps[row.name]
         self.leaving.append(Attempt(self.holder, row, step, call.arguments, queue))
 
@@ -319,7 +203,7 @@ class Steps:
             else:
                 attempt.close(NotSent("its time was up before it could leave", counts=True))
             if attempt.outcome is None:
-                self._review(attempt.row)
+                review(self, attempt.row)
 
     def next_due_ms(self) -> int | None:
         """When an attempt is next to be given up, or another to be made."""

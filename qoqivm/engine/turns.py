@@ -8,7 +8,7 @@ from __future__ import annotations
 from time import perf_counter, thread_time
 from typing import TYPE_CHECKING
 
-from qoqivm.engine import writes
+from qoqivm.engine import reviewing, writes
 from qoqivm.engine.writes import Reload
 from qoqivm.sched.instance import Instance
 from qoqivm.sched.needs import Breathe, Fetch, Lookup, Need
@@ -47,7 +47,7 @@ async def run_turn(holder: Holder, instance: Instance) -> None:
     while True:
         if scheduler.abandoned:
             abandoned, scheduler.abandoned = scheduler.abandoned, []
-            steps.reconsider(abandoned)
+            reviewing.reconsider(steps, abandoned)
         if steps.stuck:
             raise writes.stuck(holder, steps.stuck)
         need = instance.advance(perf_counter() + slice_s)
@@ -78,11 +78,8 @@ async def _meet(holder: Holder, instance: Instance, need: Need, spent_s: float) 
     if type(need) is Breathe:
         await _breathe(holder, instance, spent_s)
     elif type(need) is Fetch:
-        page = (
-            []
-            if holder.unborn
-            else await store.messages(holder.row.key, need.inbox, need.after, _PAGE)
-        )
+        key = holder.row.key
+        page = [] if holder.unborn else await store.messages(key, need.inbox, need.after, _PAGE)
         instance.mailboxes[need.inbox].fill(page)
     elif type(need) is Lookup:
         rows = await store.find(need.names, need.results)
