@@ -24,7 +24,7 @@ from tools.chaos.site import Site, open_site, to_its_end
 
 _STORE_FAULTS = {"Postgres restart", "full disk"}  # which take turns, as those of one daemon do
 _FAULTS_AT_ONCE = 2
-_SETTLING_S = 90
+_STANDSTILL_S = 90
 _BURSTS_BEHIND = 3  # the next fault waits for the clients, or only the backlog would grow
 
 
@@ -100,12 +100,16 @@ async def _storm(
 
 
 async def _settle(site: Site) -> None:
-    query = f"SELECT 1 FROM store.instances WHERE status < {STOPPED} LIMIT 1"
-    until_s = time.monotonic() + _SETTLING_S
+    """Wait for as long as the backlog keeps changing."""
+    query = f"SELECT count(*) FROM store.instances WHERE status < {STOPPED}"
+    before, until_s = None, time.monotonic() + _STANDSTILL_S
     while time.monotonic() < until_s:
         with suppress(Exception):  # Postgres may still be recovering
-            if not await to_its_end(lambda: site.sql(query)):
+            ((unsettled,),) = await to_its_end(lambda: site.sql(query))
+            if not unsettled:
                 return
+            if unsettled != before:
+                before, until_s = unsettled, time.monotonic() + _STANDSTILL_S
         await asyncio.sleep(0.25)
 
 
