@@ -66,7 +66,6 @@ class Step(Struct, eq=False):
     settled: bool = False
     within: Function | None = None  # takes no parameters and gives a Duration
     queue: str | None = None
-    queue_span: Span | None = None
     undo: Function | None = None  # a step that takes what is inside this one's Ok and Done
 
 

@@ -43,7 +43,7 @@ def check_step(universe: Universe, routine: Routine) -> None:
             suggestion="add 'within 2.minutes()', or what suits it, after the result type",
         )
     if node.queue is not None:
-        step.queue, step.queue_span = node.queue.text, node.queue.span
+        step.queue = node.queue.text
     if node.undo is not None:
         step.undo = _undo(Context(routine, RULES), routine, node.undo)
 
