@@ -1,7 +1,6 @@
 """One attempt of a step, from when it leaves until it has an outcome.
 
-It is already written when it leaves. It makes no call to the world past its deadline or without
-the engine's lease, because by then another attempt may have taken its place.
+It is already written when it leaves. Its first outcome stands: a later answer is only noted.
 """
 
 from __future__ import annotations
@@ -15,11 +14,12 @@ from msgspec import Struct
 
 from qoqivm import errors
 from qoqivm.engine import retries
+from qoqivm.engine.body import Body, GivenUp
 from qoqivm.engine.failures import drawn
-from qoqivm.engine.outing import Outing
-from qoqivm.persist.database import Database, DatabaseError
-from qoqivm.persist.records import Row, StepRow
-from qoqivm.persist.store import StepTransaction, StoreError, Unavailable
+from qoqivm.engine.retries import TIMED_OUT
+from qoqivm.persist.database import DatabaseError
+from qoqivm.persist.records import StepRow
+from qoqivm.persist.store import StepTransaction, StoreError
 from qoqivm.queues.contract import (
     TOO_LARGE,
     Again,
@@ -35,8 +35,6 @@ from qoqivm.sched.ending import refusal_of
 from qoqivm.sched.identity import attempt_token, step_key
 from qoqivm.sched.scheduler import Halted
 from qoqivm.stdlib.flow import Retry
-from qoqivm.vm.failure import Escape
-from qoqivm.vm.json import parse
 from qoqivm.vm.program import Function, Step
 from qoqivm.vm.snapshot import clone, unpack
 from qoqivm.vm.values import DONE, Closure, Value, Variant
@@ -46,12 +44,6 @@ if TYPE_CHECKING:
     from qoqivm.engine.release import Release
 
 _LINGER_S = 60  # how long one that was given up may still bring a late answer, for the operator
-_LEASE_POLL_S = 0.05
-TIMED_OUT = "it passed its time limit"
-
-
-class _GivenUp(Escape):
-    """Ends a body that may go no further."""
 
 
 class Attempt:
@@ -120,7 +112,7 @@ class Attempt:
         )
 
     def close(self, outcome: Outcome) -> None:
-        """The first outcome stands. One that comes past the deadline is a time-out."""
+        """An answer that comes past the deadline is a time-out."""
         core = self.holder.core
         self.closed_ms = core.store.now_ms()
         if self.closed_ms > self.row.due_ms and not self.kept and type(outcome) is Answered:
@@ -179,7 +171,7 @@ class Attempt:
             return await self._commit(body.transaction, answer) if body.transaction else answer
         except Retry as retry:
             return Again(retry.reason, retry.after_ms)
-        except _GivenUp as given_up:
+        except GivenUp as given_up:
             return Unanswered(str(given_up))
         except Halted as halted:
             failure, program = halted.failure, body.machine.image.program
@@ -208,71 +200,3 @@ def read_result(release: Release, step: Step, plain: object) -> Value:
     if step.settled:
         return Variant(DONE, (release.read(plain, step.result.args[0]),))
     return release.read(plain, step.result)
-
-
-class Body(Outing):
-    """The body of a step, as one attempt runs it."""
-
-    def __init__(self, attempt: Attempt, release: Release) -> None:
-        super().__init__(release.image, attempt.holder.core.surroundings)
-        self._attempt = attempt
-        self.undos: tuple[tuple[str, Value], ...] = ()
-        self.transaction: StepTransaction | None = None
-        self._opening: asyncio.Lock | None = None
-
-    @property
-    def row(self) -> Row:
-        return self._attempt.holder.row
-
-    @property
-    def key(self) -> str:
-        return self._attempt.key
-
-    @property
-    def attempt(self) -> int:
-        return self._attempt.row.attempt
-
-    def write(self, text: str) -> None:
-        self._attempt.holder.journal.write(text)
-        self._attempt.holder.alarm.ring()  # so that `logs --follow` sees a long step's output
-
-    def log(self, level: str, message: str, fields: dict[str, Value]) -> None:
-        self._attempt.holder.journal.log(level, message, fields)
-        self._attempt.holder.alarm.ring()
-
-    def note_undo(self, step: str, argument: Value) -> None:
-        self.undos += ((step, argument),)
-
-    async def may_go_out(self) -> None:
-        """A lease may come back after an outage. If it is lost, the attempt is given up."""
-        while not self._attempt.holder.core.store.has_lease():
-            self.check_in()
-            await asyncio.sleep(_LEASE_POLL_S)
-
-    def check_in(self) -> None:
-        attempt = self._attempt
-        if attempt.outcome is not None or self.now_ms() > attempt.row.due_ms:
-            raise _GivenUp(TIMED_OUT)
-        self.machine.give_up_s = perf_counter() + self.limits.turn_ms / 1000
-
-    async def store(self) -> Database:
-        self._opening = self._opening or asyncio.Lock()
-        async with self._opening:
-            try:
-                store = self._attempt.holder.core.store
-                self.transaction = self.transaction or await store.begin_step()
-            except Unavailable as error:
-                # An Err would be the step's answer for good, and the store will be back.
-                raise _GivenUp(f"the store was away: {error}") from None
-        return self.transaction
-
-    async def post(self, name: str, inbox: str, message: str) -> tuple[str, str] | None:
-        from qoqivm.engine.messaging import send
-
-        try:
-            await send(self._attempt.holder.core, name, inbox, parse(message), self.key)
-        except (errors.Unavailable, Unavailable) as error:
-            raise _GivenUp(f"the store was away: {error}") from None
-        except errors.Error as error:
-            return error.code, str(error)
-        return None

@@ -129,9 +129,8 @@ class Core:
         steps = holder.steps
         for attempt in [*steps.closed, *steps.attempts.values()]:
             if type(outcome := attempt.afresh().outcome) is Answered:
-                row = retries.with_answer(
-                    attempt.row, attempt.closed_ms, attempt.packed, outcome.undos
-                )
+                undos = outcome.undos
+                row = retries.with_answer(attempt.row, attempt.closed_ms, attempt.packed, undos)
                 if not await self.store.answer(holder.row.key, row, by_hand=False):
                     await self.note_late(holder.row, row, outcome.value)
 
@@ -143,9 +142,8 @@ class Core:
 
     async def note_late(self, row: Row, step: StepRow, value: Value) -> None:
         answer = shown(value, _SHOWN_CHARACTERS)
-        await self.note(
-            row, "late", f"{step.name}, attempt {step.attempt}, answered late: {answer}"
-        )
+        text = f"{step.name}, attempt {step.attempt}, answered late: {answer}"
+        await self.note(row, "late", text)
 
     # The store's Listener.
 

@@ -12,14 +12,14 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from qoqivm import errors
-from qoqivm.engine import loading, turns, writes
+from qoqivm.engine import loading, stops, turns, writes
 from qoqivm.engine.alarm import Alarm
 from qoqivm.engine.doze import Doze
 from qoqivm.engine.probation import Probation
 from qoqivm.engine.release import Release
 from qoqivm.engine.steps import Steps
+from qoqivm.engine.stops import Reload
 from qoqivm.engine.unborn import Unborn
-from qoqivm.engine.writes import Reload
 from qoqivm.persist.records import SETTLED, Claim, Refused, Write
 from qoqivm.persist.store import Unavailable
 from qoqivm.sched.effects import Journal
@@ -136,10 +136,10 @@ class Holder:
 
     async def _stop(self, error: Exception) -> None:
         """Throw the turn away, keep what came before it, and see the steps under way out."""
-        if type(error) is writes.HandOver:
+        if type(error) is stops.HandOver:
             await self.write(writes.handing_over(self))
             return
-        if not isinstance(error, Halted | writes.Stopping | SnapshotError | errors.Error):
+        if not isinstance(error, Halted | stops.Stopping | SnapshotError | errors.Error):
             log.error("an instance met a fault of qoqivm's", exc_info=error)
         if self.instance and self.instance.ignores_cancel and not self.cancel_now:
             self.cancel_now = True
@@ -147,7 +147,7 @@ class Holder:
         from qoqivm.engine.moving import place_at_stop
 
         self.stopped_at = await place_at_stop(self, error) if self.instance else None
-        write = writes.stopping(self, error)
+        write = stops.stopping(self, error)
         self.instance, write.place = None, self.stopped_at
         if not await self.write(write):
             raise Reload from None

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from qoqivm.engine import recovering, writes
+from qoqivm.engine import recovering, stops, writes
 from qoqivm.engine.doze import Doze
 from qoqivm.engine.probation import GUILTY_STRIKES
 from qoqivm.engine.release import Release
@@ -81,7 +81,7 @@ async def _revive(holder: Holder, claim: Claim) -> Instance:
 async def _go_on_probation(holder: Holder, claim: Claim) -> None:
     if claim.strikes >= GUILTY_STRIKES:
         problem = f"the daemon died {claim.crashes} times in a row while running this instance"
-        raise writes.Stopping("R0011", problem)
+        raise stops.Stopping("R0011", problem)
     await holder.probation.begin(holder.core.alone)
     await holder.write(writes.keeping(holder))
     holder.probation.watch(holder.alarm.ring)

@@ -114,9 +114,8 @@ class Release:
         """Each step's time limit. Raises Invalid, which a deploy finds out before anything runs."""
         limits = {}
         for name, step in self.program.steps.items():
-            given = (
-                _USUAL_WITHIN_MS if step.within is None else self.evaluate(step.within).fields[0]
-            )
+            within = step.within
+            given = _USUAL_WITHIN_MS if within is None else self.evaluate(within).fields[0]
             if given <= 0:
                 raise errors.Invalid(f"the time limit of step '{name}' must be longer than 0")
             limits[name] = min(given, LAST_MOMENT_MS)

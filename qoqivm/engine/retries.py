@@ -25,6 +25,8 @@ USED_UP = "R0013"
 UNDO_FAILED = "R0014"
 UNCERTAIN = "R0015"
 
+TIMED_OUT = "it passed its time limit"
+
 
 class Problem(Struct, frozen=True):
     """How a step's last attempt ended, if not with an answer."""

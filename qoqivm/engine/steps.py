@@ -14,9 +14,9 @@ from typing import TYPE_CHECKING
 from msgspec.structs import replace
 
 from qoqivm.engine import retries
-from qoqivm.engine.attempt import TIMED_OUT, Attempt
+from qoqivm.engine.attempt import Attempt
 from qoqivm.engine.departures import Departures
-from qoqivm.engine.retries import problem_of
+from qoqivm.engine.retries import TIMED_OUT, problem_of
 from qoqivm.engine.reviewing import DUE, LATER, OPEN, deliver, review
 from qoqivm.persist.records import StepRow
 from qoqivm.queues.contract import Again, Answered, Broken, Carrier, Later, NotSent, Unanswered

@@ -8,8 +8,8 @@ from __future__ import annotations
 from time import perf_counter, thread_time
 from typing import TYPE_CHECKING
 
-from qoqivm.engine import reviewing, writes
-from qoqivm.engine.writes import Reload
+from qoqivm.engine import reviewing, stops, writes
+from qoqivm.engine.stops import Reload
 from qoqivm.sched.instance import Instance
 from qoqivm.sched.needs import Breathe, Fetch, Lookup, Need
 from qoqivm.vm.failure import Failure
@@ -49,7 +49,7 @@ async def run_turn(holder: Holder, instance: Instance) -> None:
             abandoned, scheduler.abandoned = scheduler.abandoned, []
             reviewing.reconsider(steps, abandoned)
         if steps.stuck:
-            raise writes.stuck(holder, steps.stuck)
+            raise stops.stuck(holder, steps.stuck)
         need = instance.advance(perf_counter() + slice_s)
         if need is None:
             if not scheduler.abandoned and not writes.cancel_before_sleep(holder, instance):
@@ -96,7 +96,7 @@ async def _breathe(holder: Holder, instance: Instance, spent_s: float) -> None:
         if holder.unborn or holder.steps.unsaved or holder.journal.entries:
             await holder.write(writes.keeping(holder))
         if holder.core.closing and not holder.steps.attempts:
-            raise writes.HandOver
+            raise stops.HandOver
     await holder.core.surroundings.processor.breathe()
     if holder.behind:
         await read_news(holder)

@@ -9,54 +9,20 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from qoqivm import errors
-from qoqivm.engine.failures import drawn, stop_record
 from qoqivm.engine.release import fingerprint
-from qoqivm.engine.retries import problem_of
-from qoqivm.persist.records import ENDED, Birth, Row, Status, StepRow, Write, Written
+from qoqivm.persist.records import ENDED, Birth, Row, Status, Write, Written
 from qoqivm.sched.effects import Effects, Entry, Journal, entries_to_bytes
 from qoqivm.sched.identity import child_seed
 from qoqivm.sched.instance import Instance
 from qoqivm.sched.move.place import place_of
-from qoqivm.sched.portrait import tasks_of
 from qoqivm.sched.scheduler import Halted
-from qoqivm.sched.task import Task
-from qoqivm.sched.verdicts import own_frame, waits_for
+from qoqivm.sched.verdicts import waits_for
 from qoqivm.vm.failure import Failure
-from qoqivm.vm.snapshot import SnapshotError
-from qoqivm.vm.unwind import place
 
 if TYPE_CHECKING:
     from qoqivm.engine.holder import Holder
 
-_SHOWN_CHARACTERS = 2_000  # of a variable, at a failure
 _HELD_BACK_MS = 1_000, 60_000  # the least and the most that a crowded engine puts one aside for
-
-
-class Stopping(Exception):
-    """The instance must stop, for a reason that is not a failure of one of its tasks."""
-
-    def __init__(
-        self, code: str, message: str, at: str = "", details: str = "", task: Task | None = None
-    ) -> None:
-        super().__init__(message)
-        self.code, self.at, self.details, self.task = code, at, details, task
-
-
-class Reload(Exception):
-    """Memory and the store may disagree: read the instance again."""
-
-
-class HandOver(Exception):
-    """The engine is closing in the middle of a long turn."""
-
-
-def stuck(holder: Holder, row: StepRow) -> Stopping:
-    assert holder.instance
-    problem, program = problem_of(row), holder.release.program
-    task, step = holder.instance.scheduler.calls[row.number].task, program.steps[row.name]
-    at = place(own_frame(task, program)) if task else f"{step.file}:{step.line}:1"
-    message = f"step '{row.name}' (at {at.rpartition(':')[0]}): {problem.message}"
-    return Stopping(problem.code, message, at, problem.details, task)
 
 
 def _begin(holder: Holder, status: Status) -> Write:
@@ -74,29 +40,6 @@ def handing_over(holder: Holder) -> Write:
     write = keeping(holder)
     write.release = True
     write.wake_ms = None if write.status == "stopped" else holder.core.store.now_ms()
-    return write
-
-
-def stopping(holder: Holder, error: Exception) -> Write:
-    instance = holder.instance
-    if isinstance(error, Halted):
-        failure, task, kind = error.failure, error.task, error.kind
-        details = drawn(failure, holder.release.program) if failure.at else ""
-        error = Stopping(failure.code, failure.message, failure.at, details, task)
-    elif isinstance(error, Stopping):
-        kind = error.code
-    else:
-        known = isinstance(error, SnapshotError | errors.Error)
-        message = str(error) if known else f"a fault in qoqivm: {type(error).__name__}: {error}"
-        error, kind = Stopping("R0007" if isinstance(error, errors.Error) else "R0010", message), ""
-    tasks = tasks_of(instance.scheduler, _SHOWN_CHARACTERS, error.task) if instance else []
-    holder.journal.keep_past()
-    holder.journal.note("stopped", f"{error.code}: {error}")
-    holder.steps.withdraw()
-    write = keeping(holder)
-    write.status, write.release = "stopped", not holder.steps.attempts
-    write.stop = stop_record(error.code, str(error), error.at, error.details, tasks)
-    write.stop_kind = kind or error.code
     return write
 
 
@@ -170,9 +113,9 @@ def decide(holder: Holder) -> Write | None:
         write.place = place_of(instance.roots, holder.release.program).encode()
     steps.admit(asked, now_ms, leave=not asleep)
     write.steps = steps.take_unsaved(write.finished)
-    worth_it = write.snapshot or write.release or write.steps or holder.unborn
-    worth_it = worth_it or write.status != holder.row.status
-    return write if worth_it or holder.journal.entries or holder.probation.unsaved else None
+    decided = write.snapshot or write.release or write.steps or write.status != holder.row.status
+    owed = holder.unborn or holder.journal.entries or holder.probation.unsaved
+    return write if decided or owed else None
 
 
 def _choose_release(holder: Holder, instance: Instance, write: Write, now_ms: int) -> None:

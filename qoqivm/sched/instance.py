@@ -128,10 +128,8 @@ class Instance:
     def _weigh_arguments(self, call: Call) -> None:
         size, limit = len(pack(call.arguments)), self.machine.limits.value_bytes
         if size > limit:
-            problem = (
-                f"the arguments of '{call.name}': {size:,} bytes is over the limit of {limit:,}"
-            )
-            failure = Failure("size", problem)
+            excess = f"{size:,} bytes is over the limit of {limit:,}"
+            failure = Failure("size", f"the arguments of '{call.name}': {excess}")
             if call.task:
                 locate(failure, call.task.frames, self.machine.image.program)
             raise Halted(failure, call.task)

@@ -38,10 +38,10 @@ def tasks_of(scheduler: Scheduler, width: int, failed: Task | None = None) -> li
     for task in tasks:
         frames = task.frames[: -_SHOWN_CALLS - 1 : -1]
         calls = [_call(frame, lines, width) for frame in frames]
-        state = (
-            {"waitsFor": "", "failed": True} if task is failed else {"waitsFor": waits_for(task)}
-        )
-        views.append({"id": task.id, **state, "calls": calls})
+        if task is failed:
+            views.append({"id": task.id, "waitsFor": "", "failed": True, "calls": calls})
+        else:
+            views.append({"id": task.id, "waitsFor": waits_for(task), "calls": calls})
     return views
 
 

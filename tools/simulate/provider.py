@@ -6,7 +6,7 @@ import asyncio
 from typing import TYPE_CHECKING
 
 from qoqivm import errors
-from qoqivm.engine.attempt import Body
+from qoqivm.engine.body import Body
 from qoqivm.queues.contract import Again, Answered, Later, NotSent, Outcome, Request, Unanswered
 from qoqivm.queues.depot import GatedDepot
 from qoqivm.queues.pace import Pace
