@@ -16,6 +16,7 @@ import pytest
 
 import qoqivm
 from qoqivm.gen import generate
+from tests.support.ports import free_port
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "shop"
 _PROGRAMS = {"python": [], "ts": ["node", "npm"], "go": ["go", "gofmt"], "php": ["php"]}
@@ -59,8 +60,7 @@ class Application:
     def __init__(self, language, source, folder, **environment):
         shutil.copytree(source.parent / language, folder, dirs_exist_ok=True)
         build(language, source, folder)
-        with socket.create_server(("127.0.0.1", 0)) as free:
-            self.port = free.getsockname()[1]
+        self.port = free_port()
         self.url = f"http://127.0.0.1:{self.port}/steps"
         self.language, self.folder, self.process = language, folder, None
         self.environment = {**os.environ, **environment, "PORT": str(self.port)}

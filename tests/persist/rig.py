@@ -63,16 +63,6 @@ async def hints(store):
     return given
 
 
-async def until(condition):
-    """Poll a function, plain or async, until it gives something."""
-    async with asyncio.timeout(30):
-        while True:
-            outcome = condition()
-            if outcome := await outcome if asyncio.iscoroutine(outcome) else outcome:
-                return outcome
-            await asyncio.sleep(0.02)
-
-
 def birth(name, flow="Order", version=VERSION, fields=b"fields", **more):
     return Birth(name, flow, version, b"s" * 16, fields, b"d" * 16, **more)
 

@@ -20,8 +20,8 @@ from tests.persist.rig import (
     sleeper,
     start,
     step,
-    until,
 )
+from tests.support.polling import until
 from tests.support.postgres import sql
 
 

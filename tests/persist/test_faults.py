@@ -12,18 +12,8 @@ from qoqivm.persist.drivers import postgres as postgres_driver
 from qoqivm.persist.records import Refused, Written
 from qoqivm.persist.store import StoreError, Unavailable
 from tests.persist.relay import Relay
-from tests.persist.rig import (
-    Held,
-    Rig,
-    answer,
-    due_names,
-    letter,
-    opened,
-    sleeper,
-    start,
-    step,
-    until,
-)
+from tests.persist.rig import Held, Rig, answer, due_names, letter, opened, sleeper, start, step
+from tests.support.polling import until
 from tests.support.postgres import sql
 
 SHORT_LEASE_MS = 1500

@@ -17,8 +17,8 @@ from tests.persist.rig import (
     sleeper,
     start,
     step,
-    until,
 )
+from tests.support.polling import until
 from tests.support.postgres import sql
 
 CROWD = 3000

@@ -1,6 +1,5 @@
 """A program whose steps all go to the queue `app`, and an application on loopback for it."""
 
-import asyncio
 import base64
 import inspect
 import json
@@ -12,7 +11,8 @@ from aiohttp import web
 from qoqivm import Engine, Queue, RemoteQueue
 from qoqivm.engine.environment import Environment
 from qoqivm.persist import open_store
-from tests.support.postgres import free_port
+from tests.support.polling import until
+from tests.support.ports import free_port
 from tests.support.virtual import deploy
 
 SECRET = "whsec_" + base64.b64encode(b"thirty-two bytes of test secret!").decode()
@@ -115,15 +115,6 @@ async def running(queue, location=":memory:", *, source=SOURCE, clock=None, **op
         await deploy(engine, source)
         yield engine
         await engine.close(grace=0)
-
-
-async def until(look):
-    async with asyncio.timeout(60):
-        while True:
-            seen = look()
-            if seen := await seen if inspect.isawaitable(seen) else seen:
-                return seen
-            await asyncio.sleep(0.005)
 
 
 async def step_in(engine, name, state):

@@ -7,7 +7,8 @@ from aiohttp import web
 from standardwebhooks import Webhook, WebhookVerificationError
 
 from qoqivm import CompileError, Limits, RemoteQueue, errors
-from tests.queues.rig import SECRET, App, Clock, answer, doubled, outcome, running, step_in, until
+from tests.queues.rig import SECRET, App, Clock, answer, doubled, outcome, running, step_in
+from tests.support.polling import until
 
 
 async def test_a_request_says_what_to_do_and_the_stock_library_verifies_it():

@@ -7,7 +7,8 @@ import threading
 import pytest
 
 from qoqivm import Engine, Err, Fail, Limits, Ok, Queue, Retry, current_step, errors
-from tests.queues.rig import outcome, queue_of, running, step_in, until
+from tests.queues.rig import outcome, queue_of, running, step_in
+from tests.support.polling import until
 from tests.support.virtual import deploy
 
 ONCE = Limits(unanswered=1)

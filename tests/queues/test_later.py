@@ -15,8 +15,8 @@ from tests.queues.rig import (
     queue_of,
     running,
     step_in,
-    until,
 )
+from tests.support.polling import until
 
 
 def later(_):

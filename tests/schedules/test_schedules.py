@@ -10,8 +10,9 @@ from qoqivm.engine.environment import Environment
 from qoqivm.persist import open_store
 from qoqivm.persist.drivers.memory import MemoryDatabase
 from qoqivm.testing.stage import kill
-from tests.queues.rig import Clock, until
+from tests.queues.rig import Clock
 from tests.schedules.test_calendar import ms
+from tests.support.polling import until
 from tests.support.virtual import deploy, now_ms, on_virtual_clock
 
 HOUR_S, DAY_S = 3600, 86_400

@@ -6,12 +6,13 @@ import itertools
 import os
 import shutil
 import signal
-import socket
 import subprocess
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+
+from tests.support.ports import free_port
 
 PASSWORD = "s3cret-of-the-tests"
 HOW_TO = "these tests need Postgres and PgBouncer: apt-get install postgresql pgbouncer"
@@ -27,11 +28,6 @@ def find(program):
     if found := shutil.which(program, path=path):
         return found
     raise NotInstalled(HOW_TO)
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
 
 
 def sql(url, statement):
