@@ -21,7 +21,7 @@ IN_A_FUNCTION = [
     ("order().id.toUpperCase();", "E2004", "did you mean 'upper()'?"),
     ("order().itmes.len();", "E2004", "did you mean 'items'?"),
     ("parsed().abs();", "E2004", "take the value out"),
-    ('["a"].sum();', "E2004", "a method of '[Float]' and '[Int]'"),
+    ('[1.days()].sum(); ["a"].sum();', "E2004", "a method of '[Duration]', '[Float]' and '[Int]'"),
     ("let time = 1; time.now();", "E2004", "hides the module std.time"),
     ("len([1]);", "E1001", "value.len()"),
     ("let _: Int? = None;", "E1001", "write 'null'"),
