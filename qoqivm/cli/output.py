@@ -15,6 +15,7 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, TextIO
 
 from qoqivm import errors
+from qoqivm.cells import width
 from qoqivm.cli.options import wants_json
 
 if TYPE_CHECKING:
@@ -130,14 +131,6 @@ def table(rows: Sequence[Sequence[Piece]], margin: str = "", heads: Line = ()) -
             line += [cell, " " * (room - width(cell[1]) + 2)]
         lines.append([*line, last])
     return lines
-
-
-def width(text: str) -> int:
-    if text.isascii():
-        return len(text)
-    from rich.cells import cell_len
-
-    return cell_len(text)
 
 
 def _safe(piece: Piece) -> tuple[str, str]:

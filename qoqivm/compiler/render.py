@@ -8,6 +8,7 @@ import unicodedata
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+from qoqivm.cells import width
 from qoqivm.compiler.diagnostic import Diagnostic
 from qoqivm.compiler.source import Source, Span
 
@@ -77,7 +78,7 @@ def draw(
         _coloured(before + marked + after) if colour_source else [("", before + marked + after)]
     )
     yield _FRAME, f"\n{margin} | "
-    yield style, " " * _width(before) + "^" * max(1, _width(marked))
+    yield style, " " * width(before) + "^" * max(1, width(marked))
     remarks = [("Note", note) for note in notes]
     remarks += [("Suggestion", suggestion)] if suggestion else []
     if remarks:
@@ -139,14 +140,6 @@ def _excerpt(span: Span) -> tuple[str, str, str]:
         visible(line[start : min(end, right)]),
         visible(line[end:right]) + ("..." if right < len(line) else ""),
     )
-
-
-def _width(text: str) -> int:
-    if text.isascii():
-        return len(text)
-    from rich.cells import cell_len
-
-    return cell_len(text)
 
 
 def _coloured(line: str) -> list[Piece]:

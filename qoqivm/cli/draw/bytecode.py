@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from functools import cache
 
+from qoqivm.cells import width
 from qoqivm.cli.draw import instance, words
 from qoqivm.cli.draw.arrows import Arrows
 from qoqivm.cli.draw.operands import POOLED, Operands, constant
-from qoqivm.cli.output import Line, Piece, View, table, width
+from qoqivm.cli.output import Line, Piece, View, table
 from qoqivm.vm import opcodes as op
 from qoqivm.vm.conformance import spell
 from qoqivm.vm.opcodes import OPCODES

@@ -72,9 +72,9 @@ class SqliteStep(SqliteSession):
         self._transaction = transaction
         self._guard = guard
         self._ended = False
-        self._timer = (
-            asyncio.get_running_loop().call_later(HOLD_S, self._expire) if thread else None
-        )
+        self._timer: asyncio.TimerHandle | None = None
+        if thread:
+            self._timer = asyncio.get_running_loop().call_later(HOLD_S, self._expire)
 
     def run_here(
         self, statement: str, parameters: Sequence[Scalar], wants_rows: bool
