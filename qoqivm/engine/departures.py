@@ -49,9 +49,8 @@ class Departures:
         """If every one of them is in line at a gate: since when the oldest has been due."""
         if any(self._granted.values()) or not self._in_line.issuperset(self.lines):
             return None
-        return min(
-            (next(iter(line.values())) for line in self.lines.values() if line), default=None
-        )
+        firsts_ms = (next(iter(line.values())) for line in self.lines.values() if line)
+        return min(firsts_ms, default=None)
 
     def take(self, running: int) -> list[tuple[int, Carrier | None]]:
         """Those that have a place now. The instance lines up at the gates for the rest."""

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import asyncio
 import os
+import time
 from collections.abc import Awaitable, Callable
 from typing import TYPE_CHECKING
 
@@ -18,6 +19,11 @@ from qoqivm.vm.natives import Natives
 if TYPE_CHECKING:
     from qoqivm.engine.attempt import Attempt
     from qoqivm.queues.contract import Outcome
+
+
+def wall_clock_ms() -> int:
+    """For what runs with no store, and so without its clock."""
+    return time.time_ns() // 1_000_000
 
 
 class Environment(Struct, frozen=True):

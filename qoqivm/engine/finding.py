@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 
 class Patience:
-    """How much longer a caller will wait, by the event loop's clock."""
+    """How much longer a caller will wait, by the store's clock."""
 
     __slots__ = ("_core", "_until_ms")
 

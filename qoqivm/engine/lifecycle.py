@@ -8,6 +8,7 @@ from contextlib import suppress
 
 from qoqivm import errors
 from qoqivm.engine.core import Core
+from qoqivm.engine.expiry import expire
 from qoqivm.engine.upkeep import Upkeep
 from qoqivm.persist.store import StoreError
 
@@ -37,7 +38,7 @@ async def _open(core: Core) -> None:
     core.spawn(core.schedules.run())
     if (poll_s := core.environment.poll_s) is not None:
         core.spawn(core.pump.poll(poll_s))
-        core.spawn(core.pump.expire())
+        core.spawn(expire(core))
         core.spawn(Upkeep(core).run())
 
 

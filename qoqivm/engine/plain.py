@@ -5,14 +5,13 @@ from __future__ import annotations
 import asyncio
 import math
 import sys
-import time
 import uuid
 from collections.abc import Callable, Coroutine, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from qoqivm import errors
-from qoqivm.engine.environment import Environment
+from qoqivm.engine.environment import Environment, wall_clock_ms
 from qoqivm.engine.failures import drawn
 from qoqivm.engine.outing import Outing, Surroundings
 from qoqivm.sched.effects import log_line
@@ -29,10 +28,6 @@ from qoqivm.vm.values import Closure, Value
 Write = Callable[[str], object]
 
 
-def _wall_clock_ms() -> int:
-    return time.time_ns() // 1_000_000
-
-
 class Main(Outing):
     """A plain program. Its steps have keys and attempts as a flow's do, but nothing is kept."""
 
@@ -41,7 +36,7 @@ class Main(Outing):
     def __init__(
         self, image: Image, write: Write, args: Sequence[str] = (), caller: Main | None = None
     ) -> None:
-        around = caller.surroundings if caller else Surroundings(Environment(), _wall_clock_ms)
+        around = caller.surroundings if caller else Surroundings(Environment(), wall_clock_ms)
         super().__init__(image, around)
         self._write, self._args = write, list(args)
         self.key, self.attempt = str(uuid.uuid4()), 1

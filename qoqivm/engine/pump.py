@@ -1,4 +1,4 @@
-"""Find what is due in the store and take it up, in bounded batches; and delete what has expired.
+"""Find what is due in the store and take it up, in bounded batches.
 
 Hints make it prompt. Polling makes it right.
 """
@@ -19,8 +19,6 @@ if TYPE_CHECKING:
 log = logging.getLogger("qoqivm")
 
 _CLAIMED_AT_ONCE = 128
-_EXPIRED_AT_ONCE = 200
-_EXPIRY_EVERY_S = 60.0
 _STORE_AWAY_S = 0.25
 
 
@@ -88,13 +86,3 @@ class Pump:
                 for name, row in rows.items():
                     if row.status in SETTLED:
                         core.changes.settled(name)
-
-    async def expire(self) -> None:
-        core = self._core
-        while True:
-            try:
-                before_ms = core.store.now_ms() - core.keep_ms
-                deleted = await core.store.expire(before_ms, _EXPIRED_AT_ONCE)
-            except StoreError:
-                deleted = 0
-            await asyncio.sleep(0.01 if deleted else min(_EXPIRY_EVERY_S, core.keep_ms / 2000))

@@ -11,7 +11,7 @@ from hashlib import blake2b
 from msgspec import Struct as Record
 
 from qoqivm import errors
-from qoqivm.engine.environment import Environment
+from qoqivm.engine.environment import Environment, wall_clock_ms
 from qoqivm.sched.inboxes import REQUEST
 from qoqivm.sched.timers import LAST_MOMENT_MS
 from qoqivm.vm.failure import Failure
@@ -54,7 +54,7 @@ class Release:
         program: Program,
         limits: Limits,
         environment: Environment,
-        clock: Callable[[], int] = lambda: time.time_ns() // 1_000_000,
+        clock: Callable[[], int] = wall_clock_ms,
     ) -> None:
         self.id = id
         self.program = program

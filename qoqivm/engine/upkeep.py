@@ -43,7 +43,8 @@ class Upkeep:
         return self._core.store.now_ms() - last_ms >= _SETTLING_MS
 
     async def _wake(self, places: list[tuple[str, str, bytes | None, int]]) -> None:
-        core, movable = self._core, defaultdict[tuple[str, str, str], list[bytes]](list)
+        core, store = self._core, self._core.store
+        movable = defaultdict[tuple[str, str, str], list[bytes]](list)
         for version, flow, place, _ in places:
             own = core.catalog.releases.get(version)
             newest = own and core.versions.newer(own, flow)
@@ -56,9 +57,7 @@ class Upkeep:
             while after is not None:
                 if not self._has_settled():
                     return
-                _, after = await core.store.wake_sleepers(
-                    version, flow, some, after, _WOKEN_AT_ONCE
-                )
+                _, after = await store.wake_sleepers(version, flow, some, after, _WOKEN_AT_ONCE)
                 await asyncio.sleep(_PAUSE_S)
             self._woken.update((version, flow, newest_id, place) for place in some)
 

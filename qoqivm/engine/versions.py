@@ -50,9 +50,9 @@ class Versions:
         if catalog.newest.get(flow, release) is release:
             return release
         for other in reversed(catalog.releases.values()):
-            if other is release or (
-                flow in other.program.flows and self._lends_body(release, other, step)
-            ):
+            if other is release:
+                break
+            if flow in other.program.flows and self._lends_body(release, other, step):
                 return other
         return release
 
