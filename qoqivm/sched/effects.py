@@ -45,7 +45,7 @@ class Journal:
 
     __slots__ = ("echo", "entries", "now_ms")
 
-    def __init__(self, now_ms: Callable[[], int], kept: int, echo: Callable[[str], None]) -> None:
+    def __init__(self, now_ms: Callable[[], int], kept: int, echo: Callable[[str], object]) -> None:
         self.now_ms = now_ms
         self.echo = echo  # gets the program's output at once, and whole
         self.entries: deque[Entry] = deque(maxlen=kept)
