@@ -82,6 +82,8 @@ async def _go_on_probation(holder: Holder, claim: Claim) -> None:
     if claim.strikes >= GUILTY_STRIKES:
         problem = f"the daemon died {claim.crashes} times in a row while running this instance"
         raise stops.Stopping("R0011", problem)
+    if holder.probation.excuse(holder.core.alone):
+        await holder.write(writes.keeping(holder))
     await holder.probation.begin(holder.core.alone)
     await holder.write(writes.keeping(holder))
     holder.probation.watch(holder.alarm.ring)

@@ -32,6 +32,18 @@ class Probation:
             self._before = (claim.crashes, claim.strikes)
         return self._timer is None and claim.crashes >= SUSPECT_CRASHES
 
+    def excuse(self, alone: asyncio.Lock) -> bool:
+        """If it must wait for its turn, take back beforehand a crash that comes while it does.
+
+        Otherwise crashes that it had no part in would lengthen its time alone, and with that its
+        chance of a strike.
+        """
+        if self._alone or not alone.locked():
+            return False
+        crashes, strikes = self._before
+        self.unsaved = (crashes - 1, strikes)
+        return True
+
     async def begin(self, alone: asyncio.Lock) -> None:
         if self._alone is None:  # else its strike was refused, and it has been read again
             await alone.acquire()

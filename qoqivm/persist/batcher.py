@@ -219,7 +219,9 @@ class Batcher:
             else:
                 for claim in _claims_in(outcome):
                     if claim[0] in ledger.claimed:
-                        self.submit(singly(abandon), claim, claim[0], patient=True)
+                        letting_go = self.submit(singly(abandon), claim, claim[0], patient=True)
+                        # It fails only if the store closes, which lets go of everything.
+                        letting_go.add_done_callback(asyncio.Future.exception)
         self._announce(ledger.hints)
         return True
 

@@ -32,6 +32,8 @@ async def test_a_send_that_fails_after_its_caller_hung_up_logs_no_error(caplog):
         failed.set()
         raise Unavailable("the store is away")
 
+    gc.collect()  # what earlier tests left of the engines that they killed
+    caplog.clear()
     async with Engine(":memory:") as engine:
         await engine.deploy_sources("f.qi", {"f.qi": flow("wait self.mail.receive();")})
         await engine.start("F", "a")

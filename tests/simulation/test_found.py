@@ -69,6 +69,18 @@ def test_a_suspect_whose_strike_is_refused_does_not_wait_for_itself(site):
     assert site.status() == "failed"
 
 
+def test_a_suspect_is_not_blamed_for_crashes_while_it_waits_its_turn(site):
+    site.run('slow("work", 100);')
+    site.start("F", "b")
+    site.sql(f"UPDATE store.instances SET crashes = {SUSPECT_CRASHES}")
+    site.crash()
+    site.advance()
+    site.crash()
+    site.advance()
+    blame = site.sql("SELECT crashes FROM store.instances ORDER BY name")
+    assert [crashes - SUSPECT_CRASHES for (crashes,) in blame] == [2, 1]
+
+
 def test_a_lease_lost_just_as_an_instance_is_taken_up_leaves_nothing_held(site):
     site.run("wait self.mail.receive();")
     core = site.engine.core

@@ -65,7 +65,12 @@ def failure(error: sqlite3.Error) -> StoreError:
 
 def connect(target: str) -> sqlite3.Connection:
     return sqlite3.connect(
-        target, 0, isolation_level=None, check_same_thread=False, cached_statements=256, uri=True
+        target,
+        timeout=0,
+        isolation_level=None,
+        check_same_thread=False,
+        cached_statements=256,
+        uri=True,
     )
 
 

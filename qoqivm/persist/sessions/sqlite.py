@@ -115,7 +115,9 @@ class SqliteSession(Session):
 
 async def open_sqlite(path: str, timeout_s: float, result_bytes: int) -> SqliteSession:
     def connect() -> sqlite3.Connection:
-        connection = sqlite3.connect(path, min(BUSY_WAIT_S, timeout_s), isolation_level=None)
+        connection = sqlite3.connect(
+            path, timeout=min(BUSY_WAIT_S, timeout_s), isolation_level=None
+        )
         try:
             connection.execute("PRAGMA foreign_keys = ON")  # as on Postgres
             connection.execute("PRAGMA schema_version")  # fails if it is no database
