@@ -32,7 +32,7 @@ BATCH_BYTES = 16 << 20
 QUEUE_REQUESTS = 50_000
 QUEUE_BYTES = 512 << 20
 _LARGE_BYTES = 1 << 20
-_LARGE_REQUESTS = 8
+_GATHERING_ROUNDS = 4
 _PAUSES_S = (0.0, 0.02, 0.05, 0.1, 0.25)  # after so many failures in a row
 _CONTENDED_TRIES = 20
 
@@ -134,8 +134,22 @@ class Batcher:
                     await self._pause()
                 else:
                     self._failures = 0
+                    await self._gather()
         finally:
             self._task = None
+
+    async def _gather(self) -> None:
+        """Under load, let the requests that the loop has already read join the next batch.
+
+        This waits for no time, only for passes of the loop, and only while the queue is growing.
+        """
+        gathered = 1
+        for _ in range(_GATHERING_ROUNDS):
+            if len(self._queue) <= gathered:
+                return
+            gathered = len(self._queue)
+            await asyncio.sleep(0)
+            await asyncio.sleep(0)
 
     async def _pause(self) -> None:
         await asyncio.sleep(_PAUSES_S[min(self._failures, len(_PAUSES_S) - 1)])
@@ -199,7 +213,7 @@ class Batcher:
             outcomes = await _carry_out(ledger, batch, keys)
             if ledger.wrote:
                 try:
-                    await transaction.commit(_is_large(batch))
+                    await transaction.commit(sum(r.size_bytes for r in batch) > _LARGE_BYTES)
                 except Unavailable:
                     if not driver.shared or not await self._find_out(batch, number):
                         raise
@@ -240,11 +254,6 @@ class Batcher:
                 lost = Unavailable("the store was away, and this may or may not have happened")
                 _fail((request for request in batch if not request.patient), lost)
             return bool(committed)
-
-
-def _is_large(batch: list[Request]) -> bool:
-    """Whether the commit is so long, or the engine so busy, that the loop should go on."""
-    return len(batch) >= _LARGE_REQUESTS or sum(r.size_bytes for r in batch) > _LARGE_BYTES
 
 
 async def _carry_out(

@@ -46,7 +46,7 @@ WORKLOADS = (
     Workload("latency", 200, ALL),
     Workload("chain", 1000, ALL),
     Workload("fanout", 1000, ALL, once=("temporal",)),
-    Workload("transcript", 1000, ALL),
+    Workload("transcript", 1000, ALL[:-1]),
     Workload("signal", 30, ALL[:-1]),
     Workload("recover", 5000, (*OURS, "dbos-sqlite-sync", "restate-hypercorn"), DBOS),
     Workload("parked", 5000, PARKERS, once=PARKERS),
