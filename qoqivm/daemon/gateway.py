@@ -27,6 +27,7 @@ from qoqivm.daemon.routes import ROUTES
 from qoqivm.daemon.shapes import read_as
 from qoqivm.daemon.tokens import Caller, Role
 from qoqivm.persist.store import StoreError
+from qoqivm.texts import encodable
 from qoqivm.vm.json import Mismatch, dumps, parse
 from qoqivm.vm.limits import JSON_DEPTH
 
@@ -69,8 +70,7 @@ def _resolve(method: str, target: str) -> tuple[Route, dict[str, Any]]:
 
 
 def refusal(error: errors.Error) -> web.Response:
-    message = str(error).encode(errors="backslashreplace").decode()
-    body = dumps({"error": error.code, "message": message})
+    body = dumps({"error": error.code, "message": encodable(str(error))})
     response = web.Response(status=error.status, body=body, headers=_JSON)
     response.headers.update(_ADVICE.get(error.status, {}))
     if isinstance(error, WrongMethod):

@@ -6,6 +6,7 @@ from typing import Any
 
 import cbor2
 
+from qoqivm.texts import abridged
 from qoqivm.vm.failure import Failure
 from qoqivm.vm.program import Program
 
@@ -30,9 +31,7 @@ def drawn(failure: Failure, program: Program) -> str:
 
 def storable(text: str) -> str:
     """Recording a failure must never fail, whatever its text."""
-    if len(text) > _KEPT_CHARACTERS:
-        text = f"{text[:_KEPT_CHARACTERS]}… ({len(text):,} characters)"
-    return text.encode(errors="backslashreplace").decode()
+    return abridged(text, _KEPT_CHARACTERS)
 
 
 def stop_record(code: str, message: str, at: str, details: str, tasks: list[Any]) -> bytes:

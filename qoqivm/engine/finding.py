@@ -10,6 +10,7 @@ from qoqivm.engine.changes import Interest
 from qoqivm.persist.records import SETTLED, Row
 from qoqivm.sched.identity import name_problem
 from qoqivm.sched.watches import first_settled, listed, unknown_names
+from qoqivm.texts import encodable
 
 if TYPE_CHECKING:
     from qoqivm.engine.core import Core
@@ -66,7 +67,7 @@ async def get(core: Core, name: str, seconds: float | None) -> Row:
 async def _find_all(core: Core, names: Sequence[str]) -> dict[str, Row]:
     rows = await core.store.find([name for name in names if not name_problem(name, "")], False)
     if unknown := unknown_names(names, rows):
-        raise errors.NotFound(unknown.encode(errors="backslashreplace").decode())
+        raise errors.NotFound(encodable(unknown))
     return rows
 
 

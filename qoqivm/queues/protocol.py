@@ -23,6 +23,7 @@ from qoqivm.queues.contract import (
     Request,
     Unanswered,
 )
+from qoqivm.texts import encodable
 from qoqivm.vm.json import Mismatch, from_python, parse, to_plain
 from qoqivm.vm.limits import JSON_DEPTH
 
@@ -159,16 +160,16 @@ def reply_of(outcome: Outcome) -> tuple[int, object]:
             except Mismatch as error:
                 return 200, {"failed": f"the handler's result has no JSON form: {error}"}
         case Again(reason, after_ms):
-            return 200, {"retry": {"reason": _whole(reason), "after": after_ms}}
+            return 200, {"retry": {"reason": encodable(reason), "after": after_ms}}
         case Broken(_, message):
-            return 200, {"failed": _whole(message)}
+            return 200, {"failed": encodable(message)}
         case Unanswered(reason, details):
-            return 500, {"error": "handler", "message": _whole(reason), "details": _whole(details)}
+            return 500, {
+                "error": "handler",
+                "message": encodable(reason),
+                "details": encodable(details),
+            }
         case NotSent(reason):
-            return 404, {"error": "step", "message": _whole(reason)}
+            return 404, {"error": "step", "message": encodable(reason)}
         case Later():
             return 202, {}
-
-
-def _whole(text: str) -> str:
-    return text.encode(errors="backslashreplace").decode()

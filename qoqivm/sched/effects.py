@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable
 import cbor2
 
 from qoqivm.persist.records import Watch
+from qoqivm.texts import abridged
 from qoqivm.vm.show import show
 from qoqivm.vm.values import Value
 
@@ -51,11 +52,7 @@ class Journal:
         self.entries: deque[Entry] = deque(maxlen=kept)
 
     def note(self, kind: str, text: str) -> None:
-        if len(text) > _ENTRY_CHARACTERS:
-            text = f"{text[:_ENTRY_CHARACTERS]}… ({len(text):,} characters)"
-        if not text.isascii():  # a message from outside may hold half of a surrogate pair
-            text = text.encode(errors="backslashreplace").decode()
-        self.entries.append((self.now_ms(), kind, text))
+        self.entries.append((self.now_ms(), kind, abridged(text, _ENTRY_CHARACTERS)))
 
     def keep_output(self) -> None:
         """A turn was thrown away. What it did will be noted again, but a step's output will not."""
