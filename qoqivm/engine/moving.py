@@ -20,10 +20,9 @@ from qoqivm.sched.instance import Instance
 from qoqivm.sched.move.place import Place, place_of
 from qoqivm.sched.move.stay import Stays
 from qoqivm.sched.move.upgrade import Upgrade
-from qoqivm.sched.roots import Roots
 from qoqivm.sched.scheduler import Halted
 from qoqivm.vm.machine import Machine
-from qoqivm.vm.snapshot import Saver, pack, restore, unpack
+from qoqivm.vm.snapshot import Roots, Saver, pack, restore, unpack
 
 if TYPE_CHECKING:
     from qoqivm.engine.holder import Holder

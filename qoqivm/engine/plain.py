@@ -22,7 +22,7 @@ from qoqivm.stdlib.flow import Retry
 from qoqivm.vm import program as bytecode
 from qoqivm.vm.failure import Failure
 from qoqivm.vm.machine import Image
-from qoqivm.vm.snapshot import Saver, clone, restore
+from qoqivm.vm.snapshot import Roots, Saver, clone, restore
 from qoqivm.vm.values import Closure, Value
 
 Write = Callable[[str], object]
@@ -81,7 +81,7 @@ class StressedMain(Main):
         old, program = self.scheduler, self.machine.image.program
         if any(call.native for call in old.calls.values()):
             return
-        roots: dict[int, Value] = {0: (old.unheeded, old.returned)}
+        roots: Roots = {0: (old.unheeded, old.returned)}
         old.changed = {*old.tasks, *(-number for number in old.calls)}
         part = Saver(program).save(roots, update_roots(old, roots))
         roots, _ = restore([part.data], program)

@@ -16,7 +16,7 @@ from qoqivm.sched.effects import Effects, Journal
 from qoqivm.sched.ending import CHILDREN_WATCH, Children, declared_undo, wind_down
 from qoqivm.sched.inboxes import Mailbox
 from qoqivm.sched.needs import Lookup, Need
-from qoqivm.sched.roots import HEADER, Roots, revive, update_roots
+from qoqivm.sched.roots import HEADER, revive, update_roots
 from qoqivm.sched.scheduler import Halted, Scheduler
 from qoqivm.sched.task import MAIN, Call, Task
 from qoqivm.sched.verdicts import require_way_forward
@@ -24,7 +24,7 @@ from qoqivm.sched.watches import Instances
 from qoqivm.vm.failure import Failure
 from qoqivm.vm.machine import Image, Machine
 from qoqivm.vm.program import Flow
-from qoqivm.vm.snapshot import Part, Saver, pack
+from qoqivm.vm.snapshot import Part, Roots, Saver, pack
 from qoqivm.vm.unwind import locate
 from qoqivm.vm.values import Struct, Value, is_err
 

@@ -9,9 +9,8 @@ from __future__ import annotations
 from qoqivm.sched import parking
 from qoqivm.sched.scheduler import Scheduler
 from qoqivm.sched.task import Call, Task
-from qoqivm.vm.values import Value
+from qoqivm.vm.snapshot import Roots
 
-Roots = dict[int, Value]
 HEADER = 0
 
 

@@ -48,7 +48,7 @@ def task(*slots):
 
 
 def round_trip(value):
-    return restore(Kept({0: value}).parts, PROGRAM)[0][0]
+    return restore(Kept({0: (value,)}).parts, PROGRAM)[0][0][0]
 
 
 @pytest.mark.parametrize("seed", range(30))
@@ -228,10 +228,10 @@ def test_a_deep_stack_is_written_near_its_top():
     ],
 )
 def test_one_item_of_many(kind, key, change, narrow):
-    kept = Kept({1: [*range(10_000)] if kind is list else {str(n): n for n in range(10_000)}})
+    kept = Kept({1: ([*range(10_000)] if kind is list else {str(n): n for n in range(10_000)},)})
     kept.wake()
-    kept.touch(kept.roots[1], key if narrow else None)
-    change(kept.roots[1])
+    kept.touch(kept.roots[1][0], key if narrow else None)
+    change(kept.roots[1][0])
     assert len(kept.save().data) < 50
     kept.check()
 
@@ -260,7 +260,7 @@ def test_what_is_let_go_leaves_the_snapshot():
 @pytest.mark.parametrize("unkeepable", [object(), "\ud800"])
 def test_after_a_refused_save_nothing_is_lost(unkeepable):
     items = list(range(5_000))
-    kept = Kept({1: items})
+    kept = Kept({1: (items,)})
     kept.touch(items)
     items[:2] = "kept", unkeepable
     with pytest.raises(SnapshotError, match="cannot be kept"):
@@ -271,7 +271,7 @@ def test_after_a_refused_save_nothing_is_lost(unkeepable):
 
 
 def test_any_damage_is_noticed():
-    kept = Kept({0: "x" * 2_000, 1: task(0)})
+    kept = Kept({0: ("x" * 2_000,), 1: task(0)})
     for _ in range(2):
         kept.save([1])
     first, second, third = kept.parts
@@ -289,13 +289,13 @@ def test_any_damage_is_noticed():
     "row", [[1, [0]], [9, [0], "x"], [0, [5]], [999], [17], [7, 5, 0], [2, "k"], [], "text"]
 )
 def test_a_table_that_makes_no_sense_is_refused(row):
-    part, _ = seal(cbor2.dumps([[], [0, [0]], [row], []]), catalog_of(PROGRAM).fingerprint)
+    part, _ = seal(cbor2.dumps([[], [[0, [0]]], [row], []]), catalog_of(PROGRAM).fingerprint)
     with pytest.raises(SnapshotError, match="damaged"):
         restore([part], PROGRAM)
 
 
 def test_another_format_or_program_is_named():
-    [part] = Kept({0: 1}).parts
+    [part] = Kept({0: (1,)}).parts
     with pytest.raises(SnapshotError, match="format 2, but this release reads format 1"):
         restore([b"\x02" + part[1:]], PROGRAM)
     with pytest.raises(SnapshotError, match="another program"):

@@ -9,11 +9,12 @@ from __future__ import annotations
 from msgspec import Struct, msgpack
 
 from qoqivm.sched.move.heap import holders
-from qoqivm.sched.roots import HEADER, Roots
+from qoqivm.sched.roots import HEADER
 from qoqivm.sched.task import MAIN
 from qoqivm.vm import values
 from qoqivm.vm.fiber import Frame
 from qoqivm.vm.program import Program
+from qoqivm.vm.snapshot import Roots
 from qoqivm.vm.snapshot.layout import catalog_of
 
 _LAST_TASK, _UNDOS = 2, 6  # in a header, which is cut short while they have their first values

@@ -13,11 +13,11 @@ from qoqivm.sched.move.planner import Planner
 from qoqivm.sched.move.rewrite import Plan, Rewriter
 from qoqivm.sched.move.routine import Code
 from qoqivm.sched.move.stay import Stay, Stays
-from qoqivm.sched.roots import Roots
 from qoqivm.vm.conformance import spell
 from qoqivm.vm.machine import Machine
 from qoqivm.vm.outline import Kind
 from qoqivm.vm.program import Program
+from qoqivm.vm.snapshot import Roots
 from qoqivm.vm.snapshot.layout import FIRST_SHAPE, catalog_of
 from qoqivm.vm.types import Type
 from qoqivm.vm.values import INBOX, Value

@@ -5,8 +5,18 @@ cycles close, and dictionaries keep their order, at any depth. Objects are writt
 of rows that refer to each other by number, so nothing here recurses.
 """
 
-from qoqivm.vm.snapshot.layout import SnapshotError
+from qoqivm.vm.snapshot.layout import Roots, SnapshotError
 from qoqivm.vm.snapshot.packed import clone, digest, pack, unpack
 from qoqivm.vm.snapshot.saver import Part, Saver, restore
 
-__all__ = ["Part", "Saver", "SnapshotError", "clone", "digest", "pack", "restore", "unpack"]
+__all__ = [
+    "Part",
+    "Roots",
+    "Saver",
+    "SnapshotError",
+    "clone",
+    "digest",
+    "pack",
+    "restore",
+    "unpack",
+]

@@ -19,6 +19,8 @@ FORMAT = 1
 
 # A row is its kind, then its items. An item is a scalar, or [n] for the object in row n.
 Row = list[Any]
+# What a snapshot is of: tuples under keys. Nothing refers to one, so it has no row of its own.
+Roots = dict[int, tuple[Any, ...]]
 ARRAY, TUPLE, DICT, MAP, SET, CELL, CLOSURE, FRAME, TEXT, EXTENSION = range(10)
 FIRST_SHAPE = 10  # from here on, the kind is the number of a struct's or a variant's shape
 COMMON_SHAPES = (OK, ERR, FAILURE, DONE, UNKNOWN, DURATION, DATE, INBOX)

@@ -11,9 +11,9 @@ from typing import Any
 
 from qoqivm.vm.fiber import Frame
 from qoqivm.vm.snapshot.changes import StoredArray, StoredEntries, last_keys
-from qoqivm.vm.snapshot.layout import GONE, Row
+from qoqivm.vm.snapshot.layout import GONE, Roots, Row
 from qoqivm.vm.snapshot.texts import Texts
-from qoqivm.vm.snapshot.writer import Writer
+from qoqivm.vm.snapshot.writer import Content, Writer
 from qoqivm.vm.values import Map, Set, Value
 
 # By id(object) if any of it may have changed, or by (id(object), key) if only that item may have.
@@ -21,6 +21,7 @@ Touched = dict[Any, Value]
 
 # A call that waits for another to return cannot change, so a deep stack is read only near its top.
 _FRAMES_READ = 16
+_REMOVED = (GONE,)
 
 
 class Ledger:
@@ -32,18 +33,16 @@ class Ledger:
         self._copies: dict[int, StoredArray | StoredEntries] = {}
         self._copy_long(restored_rows)
 
-    def changes(self, roots: dict[int, Value], changed: Iterable[int]) -> list[Any]:
+    def changes(self, roots: Roots, changed: Iterable[int]) -> list[Any]:
         """The table of a part to append."""
         writer, named = self.writer, dict.fromkeys(changed)
         shapes_known = len(writer.shapes)
         last = last_keys(roots, named)
-        items: Row = []
+        contents: list[Content] = []
         for key in named:
-            items += (key, GONE if key in last else roots.get(key, GONE))
-            self._touch_frames(roots.get(key))
-        for key in last:
-            items += (key, roots[key])
-        writer.link(items)
+            contents.append((key, _REMOVED if key in last else roots.get(key, _REMOVED)))
+            self._touch_frames(roots.get(key, ()))
+        items = writer.link(contents + [(key, roots[key]) for key in last])
         patches = self._patches()
         rows = writer.rows()
         self._copy_long()
@@ -60,9 +59,9 @@ class Ledger:
             if type(thing) is str:
                 self.texts.add(thing)
 
-    def _touch_frames(self, root: Value) -> None:
+    def _touch_frames(self, root: tuple[Value, ...]) -> None:
         """The machine does not report what it does to a task's own frames."""
-        for frames in root if type(root) is tuple else ():
+        for frames in root:
             if type(frames) is list and (not frames or type(frames[0]) is Frame):
                 self.touched[id(frames)] = frames
                 left = _FRAMES_READ
@@ -88,9 +87,9 @@ class Ledger:
             splices = copies[identity].splices(keys.get(identity)) if identity in copies else None
             if splices is None:
                 copies.pop(identity, None)
-                patches.append([number, writer.row(thing)])
+                patches.append([number, *writer.link(writer.contents([thing]))])
             else:
-                patches += (writer.link([number, *span, *items]) for *span, items in splices)
+                patches += writer.link((number, [*span, *items]) for *span, items in splices)
         return patches
 
     def _copy_long(self, rows: list[Row] | None = None) -> None:

@@ -21,9 +21,7 @@ def pack(value: Value) -> bytes:
     """Raises SnapshotError for what is not data."""
     if type(value) in SCALARS:
         return encode(value)
-    writer = Writer(NO_PROGRAM)
-    writer.link([value])
-    rows = writer.rows()
+    writer, rows = _table_of(value)
     return encode([FORMAT, writer.spellings(), rows])
 
 
@@ -46,19 +44,15 @@ def clone(value: Value) -> Value:
         return value
     if type(value) in (list, tuple) and SCALARS.issuperset(map(type, value)):
         return value[:]
-    writer = Writer(NO_PROGRAM)
-    items = writer.link([value])
-    rows = writer.rows()
-    return Reader(NO_PROGRAM, list(writer.shapes), rows).read(items)[0]
+    writer, rows = _table_of(value)
+    return Reader(NO_PROGRAM, list(writer.shapes), rows).read([[0]])[0]
 
 
 def digest(value: Value) -> bytes:
     """The same for values of equal content, however they share parts or order their keys."""
     from hashlib import blake2b
 
-    writer = Writer(NO_PROGRAM)
-    writer.link([(value,)])
-    rows = writer.rows()
+    writer, rows = _table_of((value,))
     spellings = dict(zip(writer.shapes.values(), writer.spellings(), strict=True))
     digests: dict[int, bytes] = {}
     for number in inner_first([0], lambda number: references(rows[number])):
@@ -66,6 +60,12 @@ def digest(value: Value) -> bytes:
         content = [spellings.get(kind, kind), _content(kind, items, digests)]
         digests[number] = blake2b(encode(content), digest_size=_DIGEST_BYTES).digest()
     return digests[0]
+
+
+def _table_of(thing: Value) -> tuple[Writer, list[Row]]:
+    """Its own row comes first."""
+    writer = Writer(NO_PROGRAM, {id(thing): 0}, 0, [thing])
+    return writer, writer.rows()
 
 
 def _content(kind: int, items: Row, digests: dict[int, bytes]) -> Row:

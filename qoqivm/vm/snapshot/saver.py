@@ -8,7 +8,7 @@ more than the appended parts did, so both the bytes written and the time to wake
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from itertools import chain
+from itertools import islice, takewhile
 from operator import length_hint
 
 import cbor2
@@ -16,7 +16,7 @@ import msgspec
 
 from qoqivm.vm.limits import MIB
 from qoqivm.vm.program import Program
-from qoqivm.vm.snapshot.layout import GONE, Row, SnapshotError, catalog_of, seal, unseal
+from qoqivm.vm.snapshot.layout import GONE, Roots, Row, SnapshotError, catalog_of, seal, unseal
 from qoqivm.vm.snapshot.ledger import Ledger, Touched
 from qoqivm.vm.snapshot.reader import SIGNS_OF_DAMAGE, Reader, shapes_from
 from qoqivm.vm.snapshot.writer import LONG_ROW, Writer, encode
@@ -57,7 +57,7 @@ class Saver:
         self.size_bytes = 0  # of the last whole part and those since, their garbage included
         self.touched: Touched | None = None
 
-    def save(self, roots: dict[int, Value], changed: Iterable[int], whole: bool = False) -> Part:
+    def save(self, roots: Roots, changed: Iterable[int], whole: bool = False) -> Part:
         """`changed` names the roots added, removed, replaced or run since the last save."""
         ledger, self._ledger = self._ledger, None  # so that after an exception, all is rewritten
         if ledger is None or whole or self._whole_is_due(roots):
@@ -67,31 +67,28 @@ class Saver:
         self.size_bytes += len(data)
         walk_length = _WALK_LENGTH_PER_OBJECT * len(ledger.writer.kept)
         if ledger.texts.extended_length > _OLD_TEXTS_LENGTH + walk_length:
-            reachable, _ = self._begin(roots)
+            reachable = Writer(self._catalog)
+            reachable.link(roots.items())
             reachable.rows()
             ledger.keep_only(reachable)
         self._ledger = ledger
         return Part(data, False)
 
-    def _save_whole(self, roots: dict[int, Value]) -> Part:
-        writer, items = self._begin(roots)
-        rows = writer.rows()
-        body = encode([writer.spellings(), items, rows, []])
+    def _save_whole(self, roots: Roots) -> Part:
+        writer = Writer(self._catalog)
+        items, rows = writer.link(roots.items()), writer.rows()
+        body = encode([writer.spellings(), items, rows, ()])
         data, self._checksum = seal(body, self._catalog.fingerprint)
         self.size_bytes = self._whole_bytes = len(data)
         self._appended = 0
         self._track(Ledger(writer) if len(data) > _SMALL_BYTES else None)
         return Part(data, True)
 
-    def _begin(self, roots: dict[int, Value]) -> tuple[Writer, Row]:
-        writer = Writer(self._catalog)
-        return writer, writer.link([*chain.from_iterable(roots.items())])
-
     def _track(self, ledger: Ledger | None) -> None:
         self._ledger = ledger
         self.touched = ledger.touched if ledger else None
 
-    def _whole_is_due(self, roots: dict[int, Value]) -> bool:
+    def _whole_is_due(self, roots: Roots) -> bool:
         parts = self._appended
         if self.size_bytes + parts * _PART_BYTES > 2 * self._whole_bytes:
             return True
@@ -99,28 +96,30 @@ class Saver:
         doubled = parts & (parts - 1) == 0
         return self._fits(roots, max(_SMALL_BYTES, doubled * parts * _PART_BYTES // 2))
 
-    def _fits(self, roots: dict[int, Value], room_bytes: int) -> bool:
+    def _fits(self, roots: Roots, room_bytes: int) -> bool:
         """Whether a whole part would fit, found in time proportional to the room."""
         items_left = room_bytes // _ITEM_BYTES - 2 * len(roots)
         if items_left < 0:
             return False
-        (writer, items), rows = self._begin(roots), []
-        for thing in writer.fresh:
-            length = length_hint(getattr(thing, "entries", thing))
-            if length > items_left * (_ITEM_BYTES if type(thing) is str else 1):
-                return False
-            rows.append(writer.row(thing))
-            items_left -= len(rows[-1]) + (length // _ITEM_BYTES if type(thing) is str else 0)
-        return len(encode([writer.spellings(), items, rows])) <= room_bytes
+
+        def has_room(thing: Value) -> bool:
+            nonlocal items_left
+            length = length_hint(getattr(thing, "entries", getattr(thing, "fields", thing)))
+            items_left -= 1 + (length // _ITEM_BYTES if type(thing) is str else length)
+            return items_left >= 0
+
+        writer = Writer(self._catalog)
+        items, rows = writer.link(roots.items()), writer.rows(takewhile(has_room, writer.fresh))
+        return items_left >= 0 and len(encode([writer.spellings(), items, rows])) <= room_bytes
 
 
-def restore(parts: Sequence[bytes], program: Program) -> tuple[dict[int, Value], Saver]:
+def restore(parts: Sequence[bytes], program: Program) -> tuple[Roots, Saver]:
     """The roots as last saved, and a Saver whose next part may follow these."""
     if not parts:
         raise SnapshotError("the snapshot is damaged: it has no parts")
     saver = Saver(program)
     catalog, checksum = saver._catalog, saver._catalog.fingerprint
-    roots: dict[int, Value] = {}
+    stored: dict[int, Row] = {}
     rows: list[Row] = []
     shapes: list[Shape] = []
     try:
@@ -129,10 +128,11 @@ def restore(parts: Sequence[bytes], program: Program) -> tuple[dict[int, Value],
             spellings, items, new_rows, patches = cbor2.loads(body)
             shapes += shapes_from(spellings) if spellings else ()
             rows += new_rows
-            _apply(items, patches, roots, rows)
+            _apply(items, patches, stored, rows)
             saver.size_bytes += len(part)
         reader = Reader(catalog, shapes, rows)
-        roots = dict(zip(roots, reader.read(list(roots.values())), strict=True))
+        values = iter(reader.read([item for items in stored.values() for item in items]))
+        roots = {key: tuple(islice(values, len(items))) for key, items in stored.items()}
     except SIGNS_OF_DAMAGE as error:
         raise SnapshotError(f"the snapshot is damaged: {error}") from error
     saver._checksum, saver._whole_bytes, saver._appended = checksum, len(parts[0]), len(parts) - 1
@@ -147,12 +147,12 @@ def restore(parts: Sequence[bytes], program: Program) -> tuple[dict[int, Value],
     return roots, saver
 
 
-def _apply(items: Row, patches: list[Row], roots: dict[int, Value], rows: list[Row]) -> None:
-    for index in range(0, len(items), 2):
-        if items[index + 1] is GONE:
-            roots.pop(items[index], None)
+def _apply(changed: list[Row], patches: list[Row], roots: dict[int, Row], rows: list[Row]) -> None:
+    for key, *items in changed:
+        if items and items[0] is GONE:
+            roots.pop(key, None)
         else:
-            roots[items[index]] = items[index + 1]
+            roots[key] = items
     for patch in patches:
         if len(patch) == 2:
             rows[patch[0]] = patch[1]

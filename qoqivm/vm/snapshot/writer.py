@@ -6,10 +6,12 @@ The writer knows objects by `id`, so it keeps each one alive for as long as it k
 
 from __future__ import annotations
 
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 from operator import length_hint
 
 import cbor2
+import msgspec
 
 from qoqivm.vm.fiber import Frame
 from qoqivm.vm.snapshot import layout
@@ -24,84 +26,100 @@ _TINY = frozenset({int, float, bool, type(None), type(GONE)})
 _TEXTS = frozenset({str, bytes})
 SCALARS = _TINY | _TEXTS
 
+Content = tuple[int, Sequence[Value]]  # the number that a row begins with, and its values
 
-class Writer:
-    __slots__ = ("catalog", "fresh", "kept", "long", "next", "numbers", "shapes", "texts")
 
-    def __init__(self, catalog: Catalog) -> None:
-        self.catalog = catalog
-        self.numbers: dict[int, int] = {}  # by the object's id
-        self.next = 0  # the number of the first fresh object
-        self.fresh: list[Value] = []  # numbered, and not written yet
-        self.kept: list[Value] = []  # written
-        self.long: list[Value] = []  # the long texts and rows among those just written
-        self.shapes: dict[Shape, int] = {}  # the kinds of those that the catalog lacks
-        self.texts: Texts | None = None  # stored texts that a new one may extend
+class Writer(msgspec.Struct, gc=False):
+    catalog: Catalog
+    numbers: dict[int, int] = {}  # by the object's id
+    next: int = 0  # the number of the first fresh object
+    fresh: list[Value] = []  # numbered, and not written yet
+    kept: list[Value] = []  # written
+    long: list[Value] = []  # the long texts and rows among those just written
+    shapes: dict[Shape, int] = {}  # the kinds of those that the catalog lacks
+    texts: Texts | None = None  # stored texts that a new one may extend
 
-    def link(self, row: Row) -> Row:
-        """Put a reference in the place of each object in `row`."""
-        if len(row) > LONG_ROW and _is_flat(row):
-            return row
-        for index, item in enumerate(row):
-            if type(item) not in _TINY and (type(item) not in _TEXTS or len(item) >= LONG_TEXT):
-                following = self.next + len(self.fresh)
-                number = self.numbers.setdefault(id(item), following)
+    def link(self, contents: Iterable[Content]) -> list[Row]:
+        """A row for each, with a reference in the place of each object."""
+        numbers, fresh, rows = self.numbers, self.fresh, []
+        following = self.next + len(fresh)
+        for first, values in contents:
+            row: Row = [first]
+            rows.append(row)
+            if len(values) >= LONG_ROW and _is_flat(values):
+                row += values
+                continue
+            for value in values:
+                kind = type(value)
+                if kind is int or kind in _TINY or (kind in _TEXTS and len(value) < LONG_TEXT):
+                    row.append(value)
+                    continue
+                number = numbers.setdefault(id(value), following)
                 if number == following:
-                    self.fresh.append(item)
-                row[index] = [number]
-        return row
+                    fresh.append(value)
+                    following += 1
+                row.append([number])
+        return rows
 
-    def rows(self) -> list[Row]:
-        """The rows of the fresh objects, and of all that those lead to, in order of number."""
-        rows = [*map(self.row, self.fresh)]  # `fresh` grows while it is read
+    def rows(self, some: Iterable[Value] | None = None) -> list[Row]:
+        """The rows of the fresh objects, and of all that those lead to, in order of number.
+
+        `fresh` grows while it is read. `some` reads it too, but may stop early.
+        """
+        rows = self.link(self.contents(self.fresh if some is None else some))
+        for thing in self.long:
+            if type(thing) in _TEXTS:
+                rows[self.numbers[id(thing)] - self.next] = self._text_row(thing)
         self.next += len(rows)
         self.kept += self.fresh
         self.fresh = []
         return rows
 
-    def row(self, thing: Value) -> Row:
-        kind = type(thing)
-        if kind is tuple:
-            row = [layout.TUPLE, *thing]
-        elif kind is Struct or kind is Variant:
-            row = [self.catalog.kinds.get(thing.shape) or self.spell(thing.shape), *thing.fields]
-        elif kind is list:
-            row = [layout.ARRAY, *thing]
-        elif kind is Frame and self.catalog.functions:
-            row = [layout.FRAME, thing.function.index, thing.pc]
-            slots = thing.slots
-            for slot in self.catalog.kept_slots(thing.function, thing.pc):
-                row.append(slots[slot])
-            row += thing.stack
-        elif kind in _TEXTS:
-            return self._text_row(thing)
-        else:
-            row = self._rarer_row(thing)
-        if len(row) > LONG_ROW:
-            self.long.append(thing)
-        return self.link(row)
+    def contents(self, things: Iterable[Value]) -> Iterator[Content]:
+        catalog = self.catalog
+        for thing in things:
+            kind = type(thing)
+            if kind is Struct or kind is Variant:
+                first = catalog.kinds.get(thing.shape) or self.spell(thing.shape)
+                values = thing.fields
+            elif kind is list:
+                first, values = layout.ARRAY, thing
+            elif kind is Frame and catalog.functions:
+                first, values, slots = layout.FRAME, [thing.function.index, thing.pc], thing.slots
+                for slot in catalog.kept_slots(thing.function, thing.pc):
+                    values.append(slots[slot])
+                values += thing.stack
+            elif kind is tuple:
+                first, values = layout.TUPLE, thing
+            else:
+                first, values = self._rarer_content(thing)
+            if len(values) >= LONG_ROW:
+                self.long.append(thing)
+            yield first, values
 
     def spellings(self, known: int = 0) -> list[list[str | None]]:
         """The shapes that the catalog lacks, less the first `known` of them."""
         return [*map(layout.spell, self.shapes)][known:] if len(self.shapes) > known else []
 
-    def _rarer_row(self, thing: Value) -> Row:
+    def _rarer_content(self, thing: Value) -> Content:
         kind = type(thing)
         if kind is dict:
-            return [layout.DICT, *chain.from_iterable(thing.items())]
+            return layout.DICT, [*chain.from_iterable(thing.items())]
+        if kind in _TEXTS:
+            self.long.append(thing)
+            return layout.TEXT, ()  # `rows` fills it in, as `link` would make it refer to itself
         if kind is Map:
-            return [layout.MAP, *chain.from_iterable(thing.entries.values())]
+            return layout.MAP, [*chain.from_iterable(thing.entries.values())]
         if kind is Set:
-            return [layout.SET, *thing.entries.values()]
+            return layout.SET, [*thing.entries.values()]
         if kind is Cell:
-            return [layout.CELL, thing.value]
+            return layout.CELL, (thing.value,)
         if kind is Closure and self.catalog.functions:
-            return [layout.CLOSURE, thing.function.index, *thing.captured]
+            return layout.CLOSURE, (thing.function.index, *thing.captured)
         what = "function" if kind is Closure else kind.__name__
         raise SnapshotError(f"a {what} is not data, so it cannot be kept")
 
     def _text_row(self, text: Value) -> Row:
-        self.long.append(text)
         start = self.texts.stored_start(text) if self.texts and type(text) is str else None
         if start is None:
             return [layout.TEXT, text]
@@ -119,6 +137,6 @@ def encode(table: object) -> bytes:
         raise SnapshotError("a text with half of a surrogate pair cannot be kept") from None
 
 
-def _is_flat(row: Row) -> bool:
-    kinds = set(map(type, row))
-    return kinds <= _TINY or (kinds <= SCALARS and max(map(length_hint, row)) < LONG_TEXT)
+def _is_flat(values: Sequence[Value]) -> bool:
+    kinds = set(map(type, values))
+    return kinds <= _TINY or (kinds <= SCALARS and max(map(length_hint, values)) < LONG_TEXT)
