@@ -32,51 +32,55 @@ _Pairs = Iterator[tuple[Value, Value]]
 def equal(left: Value, right: Value, machine: Machine | None) -> bool:
     """With a machine, a type's own `equals` decides for its values, wherever they are held."""
     kind = type(left)
-    if kind in PLAIN and kind is type(right):
-        return left == right  # type: ignore[no-any-return]
     if kind is type(right):
-        if kind is Variant or kind is Struct:
-            if machine and left.shape.type_name in machine.image.equalities:
-                return _equal_in_depth(left, right, machine)
+        if kind in PLAIN:
+            return left == right  # type: ignore[no-any-return]
+        ours, theirs = left, right
+        if (kind is Variant or kind is Struct) and not (machine and machine.image.equalities):
             if left.shape is not right.shape:
                 return False
-            left, right, kind = left.fields, right.fields, tuple
+            ours, theirs, kind = left.fields, right.fields, tuple
         if kind is tuple or kind is list:
-            if len(left) != len(right):
+            if len(ours) != len(theirs):
                 return False
-            if left and type(left[0]) is int is type(right[0]) and left[0] != right[0]:
-                return False
-            for part in left + right:
-                if type(part) is not int and type(part) is not str:
+            # Most values are flat, or differ before their first holder.
+            for at, part in enumerate(ours):
+                if type(part) not in PLAIN or type(part) is not type(theirs[at]):
                     break
+                if part != theirs[at]:
+                    return False
             else:
-                return left == right  # type: ignore[no-any-return]
+                return True
     return _equal_in_depth(left, right, machine)
 
 
 def _equal_in_depth(left: Value, right: Value, machine: Machine | None) -> bool:
-    methods = machine.image.equalities if machine else {}
-    pending = [(left, right)]
+    methods = machine.image.equalities if machine else None
+    pairs: _Pairs | None = iter(((left, right),))
+    outer = []
     assumed = set()  # pairs whose parts are being compared: met again, they add nothing
-    while pending:
-        left, right = pending.pop()
-        kind = type(left)
-        if kind is not type(right):
-            if not (kind in _NUMBERS and type(right) in _NUMBERS and left == right):
-                return False
-        elif kind in PLAIN:
-            if left != right:
-                return False
-        elif machine and methods and (method := own_method(methods, left, right)):
-            if not machine.call(method, [left, right]):
-                return False
-        elif (ids := (id(left), id(right))) not in assumed:
-            assumed.add(ids)
-            pairs = _matched_parts(left, right)
-            if pairs is None:
-                return False
-            pending += reversed(list(pairs))
-    return True
+    while pairs is not None:
+        for left, right in pairs:
+            kind = type(left)
+            if kind is not type(right):
+                if not (kind in _NUMBERS and type(right) in _NUMBERS and left == right):
+                    return False
+            elif kind in PLAIN:
+                if left != right:
+                    return False
+            elif machine and methods and (method := own_method(methods, left, right)):
+                if not machine.call(method, [left, right]):
+                    return False
+            elif (ids := (id(left), id(right))) not in assumed:
+                assumed.add(ids)
+                outer.append(pairs)
+                pairs = _matched_parts(left, right)
+                break
+        else:
+            if not outer:
+                return True
+            pairs = outer.pop()
+    return False
 
 
 def own_method(methods: dict[str, Function], first: Value, *others: Value) -> Function | None:
@@ -95,16 +99,19 @@ def _matched_parts(left: Value, right: Value) -> _Pairs | None:
     """What must be equal for two values of one kind to be, or None if they differ already."""
     kind = type(left)
     if kind is Struct or kind is Variant:
-        return zip(left.fields, right.fields, strict=True) if left.shape is right.shape else None
+        return zip(left.fields, right.fields) if left.shape is right.shape else None  # noqa: B905
     if kind is list or kind is tuple:
-        return zip(left, right, strict=True) if len(left) == len(right) else None
+        return zip(left, right) if len(left) == len(right) else None  # noqa: B905
+    # These are listed at once, because an `equals` method may add a key meanwhile.
     if kind is dict:
-        return ((left[key], right[key]) for key in left) if left.keys() == right.keys() else None
+        if left.keys() != right.keys():
+            return None
+        return iter([(left[key], right[key]) for key in left])
     if kind is Map or kind is Set:
         ours, theirs = left.entries, right.entries
         if ours.keys() != theirs.keys():
             return None
-        return ((ours[key][1], theirs[key][1]) for key in (ours if kind is Map else ()))
+        return iter([(ours[key][1], theirs[key][1]) for key in (ours if kind is Map else ())])
     if kind is Closure and left.function is right.function:
         return zip(left.captured, right.captured, strict=True)
     return iter(()) if left is right else None
@@ -174,8 +181,8 @@ def _compare_whole(left: Value, right: Value, machine: Machine) -> int:
 def freeze(key: Value) -> object:
     """A hashable form, which two keys share when their content is the same.
 
-    An Int, a String and a tuple of those are their own. Any other holder becomes one flat tuple,
-    because Python hashes a nested one by recursion.
+    An Int, a String and a tuple of those are their own, and a variant that holds nothing is its
+    shape. Any other holder becomes one flat tuple, as Python hashes a nested one by recursion.
     """
     kind = type(key)
     if kind is int or kind is str:
@@ -185,13 +192,13 @@ def freeze(key: Value) -> object:
             if type(part) is not int and type(part) is not str:
                 break
         else:
-            return key if kind is tuple else (key.shape, *key.fields, _END)
+            return key if kind is tuple else (key.shape, *key.fields) if key.fields else key.shape
     if kind in PLAIN:
         return _freeze_plain(key)
-    frozen = _flatten(key, 0)
+    frozen = _flatten(key, 0)[:-1]
     # A tuple held as `Any` may have 2.0 where its equal has 2.
-    if kind is tuple and all(type(part) in (int, str, float) for part in frozen[1:-1]):
-        return frozen[1:-1]
+    if kind is tuple and all(type(part) in (int, str, float) for part in frozen[1:]):
+        return frozen[1:]
     return frozen
 
 

@@ -9,8 +9,10 @@ from __future__ import annotations
 from qoqivm.vm import opcodes as op
 from qoqivm.vm.translate.compute import name_operands
 from qoqivm.vm.translate.listing import Site
+from qoqivm.vm.translate.nodes import Copy
 from qoqivm.vm.translate.shortcuts import Shortcut
-from qoqivm.vm.translate.state import Plain, Term
+from qoqivm.vm.translate.state import Term
+from qoqivm.vm.translate.typed import BOOL, STRING
 from qoqivm.vm.translate.writer import Writer
 
 # Of natives that may call back, and so can have no shortcut.
@@ -26,7 +28,7 @@ _COMMON_CASES = {
 def call_function(writer: Writer) -> None:
     node, library = writer.node, writer.library
     if node.copied:
-        _begin_copy(writer)
+        _begin_copy(writer, node.copied)
         return
     writer.settle()
     if node.opcode is op.CALL:
@@ -45,14 +47,16 @@ def call_function(writer: Writer) -> None:
         else:
             callee = f"entries[{library.names.method(node.x, first)}]"
             arguments = ["()", first, *rest]
-    _call(writer, Term(f"{callee}(m, d + 1, {', '.join(arguments)})"))
+    _call(writer, Term(f"{callee}(m, d + 1, {', '.join(arguments)})", type=node.type))
 
 
-def _begin_copy(writer: Writer) -> None:
+def _begin_copy(writer: Writer, copy: Copy) -> None:
     node = writer.node
     operands = [writer.atom(position) for position in range(-node.taken, 0)]
     if node.opcode is op.CALL_VALUE and operands[0].function != node.x:
         writer.give_up_if(f"{operands[0].python}.function.index != {node.x}")
+    given = dict(enumerate(operands[node.taken - copy.parameters :]))
+    writer.state.stack += [given.get(slot, Term("(None)")) for slot in copy.stored]
 
 
 def call_out(writer: Writer) -> None:
@@ -67,7 +71,7 @@ def call_out(writer: Writer) -> None:
             found = f"(own := own_method({node.opcode.name}, {operands}))"
             python = f"entries[own.index](m, d + 1, (), {operands}) if {found} else {python}"
         python = python.format_map(name_operands(writer, Shortcut(python)))
-        _call(writer, Term(python, plain=Plain.SCALAR if node.opcode is op.SHOW else Plain.UNKNOWN))
+        _call(writer, Term(python, type=STRING if node.opcode is op.SHOW else BOOL))
         return
     native = library.names.native(node.x)
     if native.world:

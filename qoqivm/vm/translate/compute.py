@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import re
 
+from msgspec.structs import replace
+
 from qoqivm.vm import opcodes as op
 from qoqivm.vm.opcodes import Operand
 from qoqivm.vm.translate.integers import ARITHMETIC
 from qoqivm.vm.translate.nodes import CALLS_BACK
 from qoqivm.vm.translate.shortcuts import Shortcut
-from qoqivm.vm.translate.state import ANY_INT, Plain, Term, negated, reads_of
+from qoqivm.vm.translate.state import ANY_INT, Term, negated, reads_of
+from qoqivm.vm.translate.typed import ANY, INT, SCALARS, STRING, key_forms, result_of, shown
 from qoqivm.vm.translate.writer import Writer
 from qoqivm.vm.values import INT_MAX
 
@@ -31,8 +34,8 @@ def shortcut_for(writer: Writer) -> Shortcut | None:
     node, library = writer.node, writer.library
     opcode = node.opcode
     name = library.image.program.constants[node.x] if opcode is op.CALL_NATIVE else opcode.name
-    if name in (op.SHOW.name, "core.toString") and writer.operands()[0].plain is Plain.SCALAR:
-        return Shortcut("str({a})", text=True)
+    if name in (op.SHOW.name, "core.toString") and (python := shown(writer.operands()[0].type)):
+        return Shortcut(python, text=True)
     if opcode is op.CALL_NATIVE:
         shortcut = library.shortcuts.get(name)
         unnoted = shortcut and library.tracking and shortcut.changes and not shortcut.touch
@@ -59,18 +62,21 @@ def shortcut_for(writer: Writer) -> Shortcut | None:
 
 def _equality(writer: Writer) -> Shortcut | None:
     left, right = writer.operands()
-    if left.plain and right.plain:
-        return Shortcut(op.SAME.python)
-    if Plain.SCALAR in (left.plain, right.plain):
-        return Shortcut("{a} == {b} if type({a}) is type({b}) else equal({a}, {b}, None)")
     library = writer.library
-    if right.shape is None:
+    if right.shape is not None and right.type.name not in library.image.equalities:
+        test = f"{{a}}.shape is {library.names.constant(right.shape)}"
+        is_variant = left.type.name == right.type.name
+        return Shortcut(test if is_variant else f"type({{a}}) is Variant and {test}")
+    if python := library.equality.between(left.type, right.type):
+        writer.expose()
+        return Shortcut(python)
+    plain = "{a} == {b} if type({a}) is type({b})"
+    if left.type in SCALARS or right.type in SCALARS:
+        return Shortcut(f"{plain} else equal({{a}}, {{b}}, None)")
+    if library.image.equalities:
         return None
-    if library.image.program.constants[right.shape].type_name in library.image.equalities:
-        return None
-    return Shortcut(
-        f"type({{a}}) is Variant and {{a}}.shape is {library.names.constant(right.shape)}"
-    )
+    writer.expose()
+    return Shortcut(f"{plain} in PLAIN else equal({{a}}, {{b}}, None)", raises=True)
 
 
 def apply(writer: Writer, shortcut: Shortcut) -> None:
@@ -114,17 +120,21 @@ def name_operands(writer: Writer, shortcut: Shortcut, touch: str = "") -> dict[s
     if "{native}" in python:
         names["native"] = writer.library.names.native_call(node.x, [names[x] for x in positions])
     if "{key}" in python:
-        names["key"] = names["copy"] = names["b"]
-        if not state.stack[positions["b"]].plain:
-            writer.expose(1, 1)
-            writer.line(
-                "key = {b} if type({b}) is int or type({b}) is str else freeze({b})".format_map(
-                    names
-                )
-            )
-            names["key"] = "key"
-            names["copy"] = "({b} if key is {b} else key_copy({b}))".format_map(names)
+        names |= _key_names(writer, state.stack[positions["b"]])
     return names
+
+
+def _key_names(writer: Writer, key: Term) -> dict[str, str]:
+    forms = key_forms(key.type, writer.library.image.program)
+    if forms is None:
+        writer.expose(1, 1)
+        frozen = "{b} if type({b}) is int or type({b}) is str else freeze({b})"
+        forms = frozen, "({b} if key is {b} else key_copy({b}))"
+    frozen, copy = (form.format(b=key.python) for form in forms)
+    if frozen != key.python:
+        writer.line(f"key = {frozen}")
+        frozen = "key"
+    return {"key": frozen, "copy": copy}
 
 
 def _first_operand(writer: Writer) -> str:
@@ -137,25 +147,27 @@ def _first_operand(writer: Writer) -> str:
 
 
 def _result(writer: Writer, shortcut: Shortcut, names: dict[str, str]) -> Term:
-    opcode, operands = writer.node.opcode, writer.operands()
+    node, operands = writer.node, writer.operands()
+    opcode = node.opcode
     if shortcut.gives == "None":
         return Term("(None)")
     if shortcut.gives == "{a}":
         return operands[0]
     python = f"({shortcut.gives.format_map(names)})"
-    reads = writer.slot().reads if opcode is op.LOAD_CELL else reads_of(operands)
-    if opcode is op.SHOW_INT:
-        return Term(python, reads, False, ANY_INT, Plain.SCALAR, _INT_CHARACTERS, names["a"])
+    if opcode is op.LOAD_CELL:
+        return Term(python, writer.slot().reads, False, type=node.type)
+    type_ = result_of(opcode, node.x, [t.type for t in operands], writer.library.image.program)
+    if type_ == ANY:
+        type_ = STRING if shortcut.text else INT if shortcut.span else ANY
+    term = Term(python, reads_of(operands), False, shortcut.span or ANY_INT, type_)
+    if shortcut.gives == op.SHOW_INT.python:
+        return replace(term, length=_INT_CHARACTERS, digits_of=names["a"])
     if opcode is op.CLOSURE:
-        return Term(python, reads, False, function=writer.node.x)
+        return replace(term, function=node.x)
     if opcode in _CLAIMS:
         order, margin = _CLAIMS[opcode]
         left, right = operands[::order]
-        return Term(python, reads, False, claim=(left, margin, right))
+        return replace(term, claim=(left, margin, right))
     if opcode is op.NOT and operands[0].claim:
-        return Term(python, reads, False, claim=negated(operands[0].claim))
-    if opcode is op.TUPLE and all(term.plain is Plain.SCALAR for term in operands):
-        return Term(python, reads, False, plain=Plain.TUPLE)
-    plain = Plain.SCALAR if shortcut.text or shortcut.span else Plain.UNKNOWN
-    zero_with = shortcut.zero_with.format_map(names)
-    return Term(python, reads, False, shortcut.span or ANY_INT, plain, zero_with=zero_with)
+        return replace(term, claim=negated(operands[0].claim))
+    return replace(term, zero_with=shortcut.zero_with.format_map(names))

@@ -14,7 +14,8 @@ from msgspec import Struct
 from qoqivm.vm import opcodes as op
 from qoqivm.vm.translate.nodes import CALLS, CALLS_BACK, Node
 from qoqivm.vm.translate.shortcuts import LENGTH, SHORTCUTS
-from qoqivm.vm.translate.state import ANY_INT, Plain, Span, local, spare
+from qoqivm.vm.translate.state import ANY_INT, Span, local, spare
+from qoqivm.vm.translate.typed import ANY, INT
 from qoqivm.vm.translate.writer import Writer
 
 _PASSES_UNPOLLED = 200  # a brief loop of fewer passes takes no ticks
@@ -81,12 +82,12 @@ def _is_brief(writer: Writer, node: Node) -> bool:
     if node.opcode is op.CALL_NATIVE:
         name = writer.library.image.program.constants[node.x]
         return name in SHORTCUTS and name != "arrays.push"
-    return node.copied or node.opcode not in (*CALLS, *CALLS_BACK, *op.LOOP_STATE)
+    return bool(node.copied) or node.opcode not in (*CALLS, *CALLS_BACK, *op.LOOP_STATE)
 
 
 def _push(writer: Writer, span: Span | None) -> str:
     name = spare(writer.state.stack)
-    writer.state.stack.append(local(name, Plain.SCALAR if span else Plain.UNKNOWN))
+    writer.state.stack.append(local(name, INT if span else ANY))
     writer.state.spans[name] = span or ANY_INT
     return name
 

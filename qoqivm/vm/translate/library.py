@@ -24,6 +24,7 @@ from qoqivm.vm.translate.nodes import Graph, Known, copy_of
 from qoqivm.vm.translate.queues import QUEUE_SHORTCUTS
 from qoqivm.vm.translate.shortcuts import SHORTCUTS
 from qoqivm.vm.translate.state import ANY_INT, Span, State, hull, local, widened
+from qoqivm.vm.translate.typed import Equality
 from qoqivm.vm.values import INT_MAX, Closure, Value
 from qoqivm.vm.verify import captures
 
@@ -53,6 +54,7 @@ class Library:
         self.queueing = queueing
         self.shortcuts = QUEUE_SHORTCUTS if queueing else SHORTCUTS
         self.names = Names(image)
+        self.equality = Equality(image, self.names.namespace)
         self.sites: dict[str, tuple[Function, list[Site | None]]] = {}  # by a code's file name
         self._captures = captures(image.program)
         self._graphs: dict[tuple[int, Known], Graph] = {}
@@ -105,7 +107,7 @@ class Library:
                 self.names.namespace[_name(index, known)] = entry
             if entry and not known:
                 self._entries[index] = entry
-                changes = any(node.opcode.touch for node in graph.nodes)
+                changes = any(node.changes for node in graph.nodes)
                 if self._may_copy(index) and not (changes or self.queueing):
                     self.image.harmless[graph.function] = entry
         return self._functions[index, known]

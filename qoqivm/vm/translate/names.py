@@ -9,6 +9,7 @@ from qoqivm.vm import runtime
 from qoqivm.vm.compare import compare, own_method
 from qoqivm.vm.image import Image
 from qoqivm.vm.natives import Native
+from qoqivm.vm.show import show_float
 from qoqivm.vm.translate import heads, queues
 from qoqivm.vm.translate.listing import Retry
 from qoqivm.vm.values import BUILT_IN_NAMES
@@ -27,6 +28,7 @@ class Names:
             "ARRAY_ITEMS": image.limits.array_items,
             "TEXT_LENGTH": image.limits.text_length,
             "compare": compare,
+            "show_float": show_float,
             "own_method": own_method,
             **{opcode.name: methods for opcode, methods in image.own_methods.items()},
             "functions": image.program.functions,

@@ -1,7 +1,8 @@
 """A function's instructions as the translator reads them, with small callees copied in.
 
-A copied callee has no frame. Its arguments stay on the caller's stack while it runs, and if it
-gives up, the interpreter makes the whole call again; so it may change something only as it returns.
+A copied callee has no frame. Its arguments stay on the caller's stack while it runs, with the
+variables that it sets above them. If it gives up, the interpreter makes the whole call again; so
+it may change something only as it returns.
 """
 
 from __future__ import annotations
@@ -11,19 +12,23 @@ from collections.abc import Iterator
 from itertools import accumulate
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from qoqivm.vm import opcodes as op
 from qoqivm.vm.image import Image
 from qoqivm.vm.opcodes import OPCODES, Opcode
-from qoqivm.vm.program import Function, Variable
+from qoqivm.vm.program import Function
 from qoqivm.vm.translate.shortcuts import SHORTCUTS
+from qoqivm.vm.translate.typed import ANY
+from qoqivm.vm.types import Type
 from qoqivm.vm.verify import loops, stack_depths, target
 
 CALLS = (op.CALL, op.CALL_VALUE, op.CALL_METHOD)
 CALLS_BACK = (op.EQUAL, op.SHOW)
-COPIED_DEPTH = 2  # a callee, and the callees that it has copied in turn
-_COPIED_NODES = 32
-_NEVER_COPIED = (*CALLS_BACK, *op.LOOP_STATE, op.LOOP, op.STORE, op.STAGE)
+COPIED_DEPTH = 3  # a callee, the callees that it has copied in turn, and theirs
+_COPIED_NODES = 48
+_NEVER_COPIED = (op.SHOW, *op.LOOP_STATE, op.LOOP, op.STAGE)
+_CANNOT_GIVE_UP = (op.CONST, op.LOAD, op.POP)
 
 # Pairs of a slot that does not change, and the function of the closure that it holds.
 Known = tuple[tuple[int, int], ...]
@@ -34,6 +39,10 @@ class Copy(Struct, frozen=True):
 
     operands: range  # the closure, if it is one, and the arguments
     parameters: int
+    stored: tuple[int, ...]  # the slots that it sets
+
+    def place_of(self, slot: int) -> int:
+        return self.operands.stop + self.stored.index(slot)
 
 
 class Node(Struct):
@@ -43,7 +52,9 @@ class Node(Struct):
     pc: int
     jump: int | None  # a node
     interpreted: bool  # always left to the interpreter
-    copied: bool = False  # a call whose callee follows it
+    changes: bool  # an object, and not merely a variable
+    type: Type  # as declared, of the variable that it reads or the function that it calls
+    copied: Copy | None = None  # of a call whose callee follows it
     within: Copy | None = None  # the callee that it is from
     height: int | None = None  # of the stack, before the call at `pc` that it was copied into
 
@@ -68,7 +79,9 @@ class Graph:
             self.node_at.append(len(self.nodes))
             self.nodes.append(node)
             callee = self._callee(own, node, heights) if depth and node.pc in heights else None
-            if callee is not None and (body := copy_of(callee, image, depth)):
+            if callee is None:
+                continue
+            if body := copy_of(callee, image, depth, _given_closure(own, node)):
                 self._copy_in(node, callee, body, heights[node.pc])
         ends = loops(function)
         for node in own:
@@ -79,9 +92,6 @@ class Graph:
         self.labels = {node.jump for node in self.nodes}
         calling = (*CALLS, *(opcode for opcode in CALLS_BACK if image.own_methods[opcode]))
         self.is_leaf = all(node.copied for node in self.nodes if node.opcode in calling)
-        self.variables: defaultdict[int, list[Variable]] = defaultdict(list)  # by slot
-        for variable in function.variables:
-            self.variables[variable.slot].append(variable)
 
     def _callee(self, own: list[Node], call: Node, heights: dict[int, int]) -> int | None:
         """The function that is called. For a closure it is a guess, which is checked where used."""
@@ -94,22 +104,25 @@ class Graph:
 
     def _copy_in(self, call: Node, callee: int, body: list[Node], height: int) -> None:
         start = len(self.nodes)
+        stored = {node.x for node in body if node.opcode is op.STORE and not node.within}
         parameters = call.taken - (call.opcode is op.CALL_VALUE)
-        call.x, call.copied = callee, True
+        copy = Copy(range(height - call.taken, height), parameters, tuple(stored))
+        call.x, call.copied = callee, copy
         for node in body:
             node.pc, node.height = call.pc, height
             if node.within:
-                inner = node.within.operands
-                operands = range(inner.start + height, inner.stop + height)
-                node.within = Copy(operands, node.within.parameters)
+                inner, under = node.within.operands, height + len(stored)
+                operands = range(inner.start + under, inner.stop + under)
+                node.within = replace(node.within, operands=operands)
             else:
-                node.within = Copy(range(height - call.taken, height), parameters)
+                node.within = copy
                 node.jump = len(body) if node.opcode is op.RETURN else node.jump
             node.jump = None if node.jump is None else start + node.jump
         self.nodes += body
 
     def stored(self, region: range) -> set[int]:
-        return {self.nodes[index].x for index in region if self.nodes[index].opcode is op.STORE}
+        nodes = self.nodes[region.start : region.stop]
+        return {node.x for node in nodes if node.opcode is op.STORE and not node.within}
 
     def loop_depth(self, region: range) -> int:
         ends = {end: -1 for head, end in self.loops.items() if head in region}
@@ -127,36 +140,65 @@ class Graph:
         return ways
 
 
-def copy_of(index: int, image: Image, depth: int = COPIED_DEPTH) -> list[Node] | None:
+def copy_of(
+    index: int, image: Image, depth: int = COPIED_DEPTH, known: Known = ()
+) -> list[Node] | None:
     """The nodes of a function, if it is fit to be copied into its callers."""
     callee = image.program.functions[index]
-    if len(callee.code) > _COPIED_NODES or callee.handlers:
+    if (
+        len(callee.code) > _COPIED_NODES
+        or callee.handlers
+        or (op.CALL.number, index) in callee.code
+    ):
         return None
-    body = Graph(callee, image, depth=depth - 1).nodes
+    if any(OPCODES[instruction[0]] in _NEVER_COPIED for instruction in callee.code):
+        return None
+    if any((op.STORE.number, slot) in callee.code for slot, _ in known):
+        return None
+    body = Graph(callee, image, known, depth - 1).nodes
     fit = len(body) <= _COPIED_NODES and all(_may_copy(body, at, image) for at in range(len(body)))
     return body if fit else None
 
 
+def _given_closure(own: list[Node], call: Node) -> Known:
+    """The last argument of a call, if that is a closure written in place."""
+    last = own[call.pc - 1]
+    if call.opcode is not op.CALL or not call.taken or last.opcode is not op.CLOSURE:
+        return ()
+    return () if any(node.jump == call.pc for node in own) else ((call.taken - 1, last.x),)
+
+
 def _nodes(function: Function, image: Image) -> Iterator[Node]:
     program = image.program
+    variables = defaultdict(list)
+    for variable in function.variables:
+        variables[variable.slot].append(variable)
     for pc, instruction in enumerate(function.code):
         opcode = OPCODES[instruction[0]]
         x = instruction[1] if opcode.operands else 0
-        interpreted = opcode in (op.STEP, op.WAIT, op.RETHROW, op.UNREACHABLE) or (
-            opcode is op.CALL_NATIVE and image.natives(program.constants[x]).awaited
-        )
+        interpreted = opcode in (op.STEP, op.WAIT, op.RETHROW, op.UNREACHABLE)
+        changes, type_ = bool(opcode.touch), ANY
+        if opcode is op.LOAD or opcode is op.LOAD_CELL:
+            type_ = next((v.type for v in variables[x] if v.start <= pc < v.end), ANY)
+        elif opcode is op.CALL:
+            type_ = program.functions[x].result
+        elif opcode is op.CALL_NATIVE:
+            name = program.constants[x]
+            interpreted = image.natives(name).awaited
+            changes = name in SHORTCUTS and SHORTCUTS[name].changes
         taken = opcode.taken(instruction, program)
-        yield Node(opcode, x, taken, pc, target(instruction), interpreted)
+        yield Node(opcode, x, taken, pc, target(instruction), interpreted, changes, type_)
 
 
 def _may_copy(body: list[Node], index: int, image: Image) -> bool:
     node = body[index]
     if node.opcode is op.CALL_NATIVE:
         shortcut = SHORTCUTS.get(image.program.constants[node.x])
-        return shortcut is not None and not shortcut.changes
+        if not shortcut or (shortcut.changes and not shortcut.touch):
+            return False
     if node.opcode in CALLS:
-        return node.copied
-    if node.opcode.touch:
-        rest = [later.opcode for later in body[index + 1 : index + 3]]
-        return not node.within and rest == [op.CONST, op.RETURN]
-    return node.opcode not in _NEVER_COPIED and not node.interpreted
+        return bool(node.copied)
+    if node.changes:
+        after = next(later for later in body[index + 1 :] if later.opcode not in _CANNOT_GIVE_UP)
+        return not node.within and after.opcode is op.RETURN
+    return not (node.interpreted or (node.opcode is op.EQUAL and image.equalities))

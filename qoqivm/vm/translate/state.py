@@ -3,25 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from enum import IntEnum
 from itertools import count
 
 from msgspec import Struct
 from msgspec.structs import replace
 
+from qoqivm.vm.translate.typed import ANY
+from qoqivm.vm.types import Type
 from qoqivm.vm.values import INT_MAX, INT_MIN
 
 # The least and the most that an Int can be. It says nothing about a value of another type.
 Span = tuple[int, int]
 ANY_INT: Span = (INT_MIN, INT_MAX)
-
-
-class Plain(IntEnum):
-    """Values that are their own frozen form, and that Python's `==` compares rightly."""
-
-    UNKNOWN = 0
-    TUPLE = 1  # of scalars
-    SCALAR = 2  # an Int or a String
 
 
 class Term(Struct, frozen=True):
@@ -34,7 +27,7 @@ class Term(Struct, frozen=True):
     reads: frozenset[str] = frozenset()  # Python's local variables
     atom: bool = True  # a name or a literal, which may be written many times
     span: Span = ANY_INT
-    plain: Plain = Plain.UNKNOWN
+    type: Type = ANY
     length: int | None = None  # the most characters that a text can have
     digits_of: str = ""  # the Int that this text shows
     zero_with: str = ""  # a cheaper Int that is zero just when this one is
@@ -77,8 +70,8 @@ def negated(claim: tuple[Term, int, Term]) -> tuple[Term, int, Term]:
     return right, 1 - margin, left
 
 
-def local(name: str, plain: Plain = Plain.UNKNOWN, length: int | None = None) -> Term:
-    return Term(name, frozenset([name]), plain=plain, length=length)
+def local(name: str, type_: Type = ANY, length: int | None = None) -> Term:
+    return Term(name, frozenset([name]), type=type_, length=length)
 
 
 def reads_of(terms: Iterable[Term]) -> frozenset[str]:
@@ -111,8 +104,10 @@ def meet(states: Sequence[State], keep_terms: bool) -> State:
     spans = {name: hull(state.spans[name] for state in states) for name in names}
     stack = []
     for column, keep in zip(columns, kept, strict=True):
-        term = column[0] if keep else local(spare(taken))
+        term = column[0]
         if not keep:
+            alike = keep_terms and all(other.type == term.type for other in column)
+            term = local(spare(taken), term.type if alike else ANY)
             taken.append(term)
             spans[term.python] = hull(map(State.span, states, column))
         stack.append(term)

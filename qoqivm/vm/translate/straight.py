@@ -10,11 +10,11 @@ from qoqivm.vm import opcodes as op
 from qoqivm.vm.translate import calls, texts
 from qoqivm.vm.translate.compute import apply, shortcut_for
 from qoqivm.vm.translate.nodes import CALLS
-from qoqivm.vm.translate.state import Plain, Term
+from qoqivm.vm.translate.state import Term
+from qoqivm.vm.translate.typed import ANY, INT, STRING, is_exact
 from qoqivm.vm.translate.writer import Writer
 from qoqivm.vm.types import Type
-
-_SCALARS = (Type("Int"), Type("String"))
+from qoqivm.vm.values import type_name
 
 
 def write(writer: Writer, index: int) -> int:
@@ -22,13 +22,14 @@ def write(writer: Writer, index: int) -> int:
     node, stack = writer.node, writer.state.stack
     opcode = node.opcode
     if opcode is op.LOAD:
-        stack.append(writer.slot() if node.within else _variable(writer))
+        stack.append(_variable(writer))
     elif opcode is op.CONST:
         stack.append(_constant(writer))
     elif opcode is op.VARIANT and not node.taken:
-        stack.append(Term(writer.library.names.only_value(node.x), shape=node.x))
+        enum = Type(writer.library.image.program.constants[node.x].type_name)
+        stack.append(Term(writer.library.names.only_value(node.x), type=enum, shape=node.x))
     elif opcode is op.STORE:
-        writer.store(f"v{node.x}")
+        writer.store()
     elif opcode is op.POP:
         stack.pop()
     elif opcode is op.SWAP:
@@ -52,22 +53,16 @@ def write(writer: Writer, index: int) -> int:
 
 
 def _variable(writer: Writer) -> Term:
-    slot, pc = writer.node.x, writer.node.pc
-    plain = Plain.UNKNOWN
-    for variable in writer.graph.variables[slot]:
-        if variable.start <= pc < variable.end:
-            if variable.type in _SCALARS:
-                plain = Plain.SCALAR
-            elif variable.type.name == "Tuple" and set(variable.type.args) <= set(_SCALARS):
-                plain = Plain.TUPLE
-    return replace(writer.slot(), plain=plain)
+    """What a generic callee is given, where it is copied in, says more than what it declares."""
+    term, declared = writer.slot(), writer.node.type
+    return replace(term, type=declared) if term.type == ANY or is_exact(declared) else term
 
 
 def _constant(writer: Writer) -> Term:
     value = writer.library.image.program.constants[writer.node.x]
     if type(value) is int:
-        return Term(f"({value})", span=(value, value), plain=Plain.SCALAR)
+        return Term(f"({value})", span=(value, value), type=INT)
     if value is None or type(value) is bool or (type(value) is float and math.isfinite(value)):
-        return Term(f"({value!r})")
+        return Term(f"({value!r})", type=Type(type_name(value)))
     name = writer.library.names.constant(writer.node.x)
-    return Term(name, plain=Plain.SCALAR, length=len(value)) if type(value) is str else Term(name)
+    return Term(name, type=STRING, length=len(value)) if type(value) is str else Term(name)

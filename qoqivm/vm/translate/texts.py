@@ -6,7 +6,8 @@ from qoqivm.vm import opcodes as op
 from qoqivm.vm.link import STORES
 from qoqivm.vm.translate.compute import apply, shortcut_for
 from qoqivm.vm.translate.nodes import Node
-from qoqivm.vm.translate.state import Plain, Term, reads_of
+from qoqivm.vm.translate.state import Term, reads_of
+from qoqivm.vm.translate.typed import STRING
 from qoqivm.vm.translate.writer import Writer
 
 FEW = 16  # texts, which may be joined first and measured afterwards
@@ -21,7 +22,7 @@ def join(writer: Writer) -> None:
         python = "f'" + "".join(f"{{{part.digits_of or part.python}}}" for part in parts) + "'"
     length = sum(limit + 1 if part.length is None else part.length for part in parts)
     # Never folded, since Python 3.11 cannot nest f-strings that are quoted alike.
-    text = writer.assign(Term(python, plain=Plain.SCALAR, length=min(length, limit)))
+    text = writer.assign(Term(python, type=STRING, length=min(length, limit)))
     if length > limit:
         writer.give_up_if(f"len({text.python}) > {limit}")
     writer.finish(text)
@@ -31,6 +32,8 @@ def appends(writer: Writer, following: int) -> bool:
     """Whether the current CONCAT and the node after it may be a `+=`."""
     store, text = writer.graph.nodes[following], writer.state.stack[-2]
     if store.opcode not in STORES or following in writer.graph.labels or not text.reads:
+        return False
+    if store.within and store.opcode is op.STORE:
         return False
     in_variable = text.atom and text.python.startswith("v")
     return not in_variable or (store.opcode is op.STORE and text.python == f"v{store.x}")
@@ -72,6 +75,6 @@ def append(writer: Writer, store: Node) -> None:
 def _store(writer: Writer, store: Node) -> None:
     writer.node = store
     if store.opcode is op.STORE:
-        writer.store(f"v{store.x}")
+        writer.store()
     elif shortcut := shortcut_for(writer):
         apply(writer, shortcut)

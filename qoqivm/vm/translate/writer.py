@@ -13,6 +13,7 @@ from msgspec.structs import replace
 from qoqivm.vm.translate.listing import Listing, Site
 from qoqivm.vm.translate.nodes import Graph
 from qoqivm.vm.translate.state import State, Term, local, reads_of, spare
+from qoqivm.vm.translate.typed import SCALARS
 
 if TYPE_CHECKING:
     from qoqivm.vm.translate.library import Library
@@ -39,6 +40,8 @@ class Writer:
         if node.within is None:
             return replace(local(f"v{node.x}"), function=self.graph.known.get(node.x))
         operands, parameters = node.within.operands, node.within.parameters
+        if node.x in node.within.stored:
+            return stack[node.within.place_of(node.x)]
         if node.x < parameters:
             return stack[operands[node.x - parameters]]
         closure = stack[operands.start]
@@ -65,7 +68,7 @@ class Writer:
         name = spare(self.state.stack)
         self.listing.add(f" = {term.python}", site or self.site(), name)
         self.state.spans[name] = self.state.span(term)
-        return replace(local(name, term.plain, term.length), function=term.function)
+        return replace(local(name, term.type, term.length), function=term.function)
 
     def spill(self, position: int) -> Term:
         self.state.stack[position] = self.assign(self.state.stack[position])
@@ -86,7 +89,12 @@ class Writer:
             if name in self.state.stack[position].reads:
                 self.spill(position)
 
-    def store(self, name: str) -> None:
+    def store(self) -> None:
+        if copy := self.node.within:
+            self.state.stack[copy.place_of(self.node.x)] = self.atom(-1)
+            self.finish(None)
+            return
+        name = f"v{self.node.x}"
         self.free(name)
         *under, value = self.state.stack
         last = self.listing.lines[-1]
@@ -101,7 +109,7 @@ class Writer:
     def expose(self, first: int = 0, count: int | None = None) -> None:
         """Code that knows nothing of queues is about to look into these operands."""
         if self.library.queueing:
-            positions = range(-self.node.taken, 0)[first:][:count]
-            unknown = [self.atom(at).python for at in positions if not self.state.stack[at].plain]
+            stack, positions = self.state.stack, range(-self.node.taken, 0)[first:][:count]
+            unknown = [self.atom(at).python for at in positions if stack[at].type not in SCALARS]
             if unknown:
                 self.line(f"m.queues.expose({', '.join(unknown)})")

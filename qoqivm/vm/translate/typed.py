@@ -1,0 +1,154 @@
+"""The types of values on the stack, and the cheaper `==`, keys and texts that they allow.
+
+Types come from the declarations of variables, fields and results. One that cannot be worked out
+is Any, for which the general functions of `compare` and `show` are called.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from qoqivm.vm import opcodes as op
+from qoqivm.vm.image import Image
+from qoqivm.vm.opcodes import Opcode
+from qoqivm.vm.program import Program
+from qoqivm.vm.types import Type
+from qoqivm.vm.values import Value
+
+ANY, BOOL, FLOAT, INT, STRING = map(Type, ("Any", "Bool", "Float", "Int", "String"))
+SCALARS = (INT, STRING)
+
+_BY_EFFECT = {"bool": BOOL, "float": FLOAT, "int": INT, "string": STRING}
+_SHOWN = {
+    INT: "str({a})",
+    STRING: "{a}",
+    FLOAT: "show_float({a} * 1.0)",  # generic code gives an Int as the sum of no Floats
+    BOOL: '"true" if {a} else "false"',  # not `'`, which quotes the f-string that it may stand in
+}
+# Past these, `==` is not written out. That also ends the walk of a type that holds itself.
+_DEEPEST, _MOST_PARTS = 5, 40
+
+
+def present(type_: Type) -> Type:
+    return type_.args[0] if type_.name == "Optional" else type_
+
+
+def result_of(opcode: Opcode, x: int, operands: Sequence[Type], program: Program) -> Type:
+    """The type of what an instruction gives."""
+    if opcode is op.TUPLE:
+        return Type("Tuple", tuple(operands))
+    if opcode is op.STRUCT or opcode is op.VARIANT:
+        return Type(program.constants[x].type_name)
+    holder = present(operands[0]) if operands else ANY
+    if opcode is op.GET_FIELD or opcode is op.GET_PART:
+        parts = _parts(holder, program)
+        return parts[x][1] if x < len(parts) else ANY
+    if opcode is op.GET_ITEM:
+        return holder.args[0] if holder.name == "Array" else STRING if holder == STRING else ANY
+    if opcode in (op.GET_KEY, op.GET_ENTRY) and holder.args:
+        return Type("Optional", (present(holder.args[-1]),))
+    if opcode is op.SLICE or opcode is op.SLICE_THROUGH:
+        return holder
+    return _BY_EFFECT.get(opcode.effect.rpartition(" ")[2], ANY)
+
+
+def _parts(type_: Type, program: Program) -> list[tuple[str, Type]]:
+    """How to read each part of a tuple or a struct, and its type."""
+    if type_.name == "Tuple":
+        return [(f"[{at}]", part) for at, part in enumerate(type_.args)]
+    declared = program.types.get(type_.name)
+    fields = declared.fields if declared and declared.kind == "struct" else ()
+    return [(f".fields[{at}]", field.type.bind(type_.args)) for at, field in enumerate(fields)]
+
+
+def _payloads(type_: Type, program: Program) -> list[Type] | None:
+    """The types of all that an enum's variants hold."""
+    declared = program.types.get(type_.name)
+    if not declared or declared.kind != "enum":
+        return None
+    return [field.type.bind(type_.args) for case in declared.cases for field in case.fields]
+
+
+def shown(type_: Type) -> str | None:
+    """The Python for the text of {a}."""
+    return _SHOWN.get(type_)
+
+
+def key_forms(type_: Type, program: Program) -> tuple[str, str] | None:
+    """The Python for what `freeze` and `key_copy` give of {b}."""
+    parts = _parts(type_, program)
+    is_flat = parts and all(part in SCALARS for _, part in parts)
+    if type_ in SCALARS or (is_flat and type_.name == "Tuple"):
+        return "{b}", "{b}"
+    if is_flat:
+        fields = "".join(f"{{b}}{path}, " for path, _ in parts)
+        return f"({{b}}.shape, {fields})", "Struct({b}.shape, [*{b}.fields])"
+    return ("{b}.shape", "{b}") if _payloads(type_, program) == [] else None
+
+
+def is_exact(type_: Type) -> bool:
+    """Whether Python's `==` is right. Inside a holder, it takes a NaN to equal itself."""
+    if type_.name in ("Optional", "Tuple", "Array", "Dict"):
+        return all(map(is_exact, type_.args))
+    return type_ in (INT, STRING, BOOL)
+
+
+class _TooGeneral(Exception):
+    pass
+
+
+class Equality:
+    """Writes `==` for one type, if nothing in it is of unknown type or has its own `equals`."""
+
+    def __init__(self, image: Image, namespace: dict[str, Value]) -> None:
+        self._image = image
+        self._namespace = namespace
+        self._written: dict[Type, str | None] = {}
+        self._parts_left = 0
+
+    def between(self, left: Type, right: Type) -> str | None:
+        """The Python for whether {a} equals {b}."""
+        if present(left) != present(right):
+            return None
+        type_ = left if left.name == "Optional" else right
+        if type_ not in self._written:
+            self._parts_left = _MOST_PARTS
+            try:
+                self._written[type_] = self._write(type_, "{a}", "{b}", _DEEPEST)
+            except _TooGeneral:
+                self._written[type_] = None
+        return self._written[type_]
+
+    def _write(self, type_: Type, a: str, b: str, depth: int) -> str:
+        self._parts_left -= 1
+        if is_exact(type_) or present(type_) == FLOAT:
+            return f"{a} == {b}"
+        if not depth or self._parts_left < 0 or type_.name in self._image.equalities:
+            raise _TooGeneral
+        if type_.name == "Optional":
+            both = self._write(present(type_), a, b, depth)
+            return f"({a} is {b} if {a} is None or {b} is None else {both})"
+        if type_.name == "Array":
+            return f"{self._for_arrays(type_.args[0], depth - 1)}({a}, {b})"
+        program = self._image.program
+        if parts := _parts(type_, program):
+            tests = (self._write(part, a + path, b + path, depth - 1) for path, part in parts)
+            return " and ".join(tests)
+        payloads = _payloads(type_, program)
+        if payloads is None or not all(map(is_exact, payloads)):
+            raise _TooGeneral
+        return f"{a}.shape is {b}.shape" + f" and {a}.fields == {b}.fields" * bool(payloads)
+
+    def _for_arrays(self, item: Type, depth: int) -> str:
+        test = self._write(item, "a", "b", depth)
+        name = f"same{len(self._namespace)}"
+        lines = (
+            f"def {name}(left, right):",
+            "if len(left) != len(right): return False",
+            "for a, b in zip(left, right):",
+            f" if not ({test}): return False",
+            "return True",
+        )
+        # Globals of its own, so that it is not taken for a translated call.
+        exec("\n ".join(lines), self._namespace.copy(), self._namespace)
+        return name
