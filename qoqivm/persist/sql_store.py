@@ -243,7 +243,7 @@ class SqlStore:
     async def step(self, key: int, number: int) -> tuple[Row, bytes, StepRow | None] | None:
         if max(abs(key), abs(number)) >> 63:  # they may come from a stranger's request
             return None
-        return await self._read(lambda reader: reads.step(reader, key, number))
+        return await self._read(lambda reader: reads.step(reader, key, number), "at one moment")
 
     async def reply(self, key: int, inbox: str, message_key: str) -> bytes | None:
         return await self._read(lambda reader: mail.reply(reader, key, inbox, message_key))

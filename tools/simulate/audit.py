@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import count
 from typing import Any
@@ -79,7 +79,7 @@ class Audit:
     # The disk.
 
     def committed(self, changes: Sequence[tuple[Any, ...]]) -> None:
-        for kind, *columns in sorted(changes, key=lambda change: change[0] != "instance"):
+        for kind, *columns in sorted(_with_steps_gone(changes), key=lambda c: c[0] != "instance"):
             self._note("commit:", kind, *(str(column)[:150] for column in columns))
             getattr(self, f"_{kind}")(*columns)
 
@@ -217,6 +217,16 @@ class Audit:
 
     def message_refused(self, message: str) -> None:
         self.require(message not in self.stored_messages, "a stored message was refused", message)
+
+
+def _with_steps_gone(changes: Sequence[tuple[Any, ...]]) -> Iterator[tuple[Any, ...]]:
+    """A step that leaves its instance's row is gone, unless it gets a row of its own."""
+    written = {change[1:3] for change in changes if change[0] == "step"}
+    for change in changes:
+        if change[0] != "step_left_row":
+            yield change
+        elif change[1:] not in written:
+            yield "step_gone", *change[1:]
 
 
 def _text_of(answer: Any) -> str:

@@ -22,7 +22,14 @@ if TYPE_CHECKING:
 
 _STEP = "new.key, new.number, new.name, new.state, new.attempt, new.due_ms, new.detail"
 _INSTANCE = "new.key, new.name, new.parent, new.status, new.stop"
+_IN_ROW = "'step', new.key, new.last_step, new.step_name, 1, 1, new.step_due_ms, NULL"
+_OTHER_STEP = "(new.last_step, new.step_name) != (old.last_step, old.step_name)"
 _REPORTS = {
+    "INSERT ON qoqivm_instances WHEN new.step_name != ''": _IN_ROW,
+    f"UPDATE ON qoqivm_instances WHEN new.step_name != '' AND {_OTHER_STEP}": _IN_ROW,
+    f"UPDATE ON qoqivm_instances WHEN old.step_name != '' AND {_OTHER_STEP}": (
+        "'step_left_row', old.key, old.last_step"
+    ),
     "INSERT ON qoqivm_steps": f"'step', {_STEP}",
     "UPDATE ON qoqivm_steps": f"'step', {_STEP}",
     "DELETE ON qoqivm_steps": "'step_gone', old.key, old.number",

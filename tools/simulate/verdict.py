@@ -41,7 +41,8 @@ def judge(audit: Audit, shared: bool) -> None:
             _check_mail(key, instance, seen, _SKEW_MS if shared else 0)
             _check_undos(instance, seen)
             _check_records(instance, seen)
-    _require(not disk().rows("SELECT 1 FROM qoqivm_steps"), "an ended instance left steps behind")
+    left = "SELECT 1 FROM qoqivm_steps UNION SELECT 1 FROM qoqivm_instances WHERE step_name != ''"
+    _require(not disk().rows(left), "an ended instance left steps behind")
 
 
 def _check_entry(

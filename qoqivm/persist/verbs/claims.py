@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Collection, Sequence
 
 from qoqivm.persist.drivers.driver import Reader
-from qoqivm.persist.records import Claim, Due, News, StepRow
+from qoqivm.persist.records import Claim, Due, News
+from qoqivm.persist.verbs import steps
 from qoqivm.persist.verbs.instance import (
     DONE,
     FIELDS_SLOT,
@@ -19,7 +20,6 @@ from qoqivm.persist.verbs.instance import (
     Instance,
 )
 from qoqivm.persist.verbs.ledger import Ledger
-from qoqivm.persist.verbs.reads import STEP_COLUMNS
 
 CLAIM_BYTES = 64 << 20  # of snapshots in one batch, besides the last
 _RELEASE_BATCH = 1000
@@ -28,10 +28,6 @@ _LOCKED_PAUSE_MS = 20
 
 _PARTS = """
     SELECT key, slot, data FROM store.parts WHERE key = :key AND slot >= :slot AND slot <= :parts"""
-_STEPS = f"SELECT key, {STEP_COLUMNS} FROM store.steps WHERE key = :key ORDER BY number"
-_ANSWERED = f"""
-    SELECT key, seq, {STEP_COLUMNS} FROM store.steps
-    WHERE key = :key AND seq > :seq AND seq > 0 ORDER BY seq"""
 _FIRED = """
     SELECT key, seq, number, at_ms FROM store.watches
     WHERE key = :key AND seq > :seq AND seq > 0 ORDER BY seq"""
@@ -73,9 +69,7 @@ async def _read(
         if instance.flags & RESULT_APART:
             slots.append((instance.key, RESULT_SLOT, RESULT_SLOT))
     apart = {(key, slot): data for key, slot, data in await reader.each(_PARTS, slots)}
-    steps: dict[int, list[StepRow]] = {instance.key: [] for instance in instances}
-    for key, *columns in await reader.each(_STEPS, [(key,) for key in steps]):
-        steps[key].append(StepRow(*columns))
+    calls = await steps.read_all(reader, instances)
     fired: dict[int, list[tuple[int, int]]] = {}
     watchers = [(instance.key, 0) for instance in instances if instance.flags & PINNING]
     for key, _, number, at_ms in await reader.each(_FIRED, watchers):
@@ -92,7 +86,7 @@ async def _read(
             instance.seed,
             apart.get((key, FIELDS_SLOT), instance.fields),
             parts,
-            steps[key],
+            calls[key],
             News(instance.seq, now_ms, instance.cancel(), (), fired.get(key, ())),
             None if instance.status == STOPPED else instance.stop_kind,
             instance.crashes,
@@ -153,9 +147,7 @@ async def news_all(ledger: Ledger, requests: Sequence[tuple[int, int, int]]) -> 
     for key, revision, seen in requests:
         if (instance := held(key, revision)) and instance.seq > seen:
             since[key] = min(seen, since.get(key, seen))
-    answered: dict[int, list[tuple[int, StepRow]]] = {}
-    for key, seq, *columns in await ledger.each(_ANSWERED, list(since.items())):
-        answered.setdefault(key, []).append((seq, StepRow(*columns)))
+    answered = await steps.answered_since(ledger, list(since.items()))
     fired: dict[int, list[tuple[int, tuple[int, int]]]] = {}
     watchers = [pair for pair in since.items() if ledger.instances[pair[0]].flags & PINNING]
     for key, seq, number, at_ms in await ledger.each(_FIRED, watchers):

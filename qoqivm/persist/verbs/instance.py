@@ -59,6 +59,9 @@ class Instance(Struct, gc=False):
     parts: int = 0  # those in `parts`, which follow `snapshot`
     parts_bytes: int = 0
     entries: int = 0  # of history, ever
+    last_step: int = 0  # the highest number that a step of its has been written under
+    step_name: str = ""  # of that step, while it is kept here: see steps.py
+    step_due_ms: int = 0
     snapshot: bytes | None = None
     recent: bytes = b""  # the end of its history, until that is worth a row of its own
 

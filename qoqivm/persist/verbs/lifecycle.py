@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from qoqivm.persist.records import Write
+from qoqivm.persist.verbs import steps
 from qoqivm.persist.verbs.instance import (
     CANCEL_NOW,
     DONE,
@@ -17,7 +18,6 @@ from qoqivm.persist.verbs.instance import (
 from qoqivm.persist.verbs.ledger import Ledger
 
 DROP_PARTS = "DELETE FROM store.parts WHERE key = :key AND slot >= :slot"
-_DROP_STEPS = "DELETE FROM store.steps WHERE key = :key"
 _DROP_LINKS = [
     f"DELETE FROM store.{table} WHERE key = :key" for table in ("watches", "members", "pins")
 ]
@@ -27,13 +27,12 @@ _LIVE_CHILDREN = f"""
 
 def finish(ledger: Ledger, instance: Instance) -> None:
     """Free all that an instance held, once it has been given the status that it ends with."""
-    key = (instance.key,)
-    ledger.changes[_DROP_STEPS].append(key)
+    steps.drop_all(ledger, instance)
     if instance.parts:
         ledger.changes[DROP_PARTS].append((instance.key, 0))
     if instance.flags & PINNING:
         for statement in _DROP_LINKS:
-            ledger.changes[statement].append(key)
+            ledger.changes[statement].append((instance.key,))
     instance.snapshot = instance.place = instance.stop_kind = None
     instance.holder = instance.parts = instance.parts_bytes = 0
     instance.kept_ms = ledger.now_ms

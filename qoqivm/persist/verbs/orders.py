@@ -6,17 +6,9 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from qoqivm.persist.records import StepRow, StepState
-from qoqivm.persist.verbs import lifecycle, watches
+from qoqivm.persist.verbs import lifecycle, steps, watches
 from qoqivm.persist.verbs.instance import DONE, FAILED, to_bytes
 from qoqivm.persist.verbs.ledger import Ledger
-
-_STEP = """
-    SELECT key, number, state, attempt, due_ms FROM store.steps
-    WHERE key = :key AND number = :number"""
-_ANSWER = f"""
-    UPDATE store.steps
-    SET state = {StepState.ANSWERED:d}, due_ms = :due_ms, seq = :seq, detail = :detail
-    WHERE key = :key AND number = :number"""
 
 
 class Answer(NamedTuple):
@@ -26,26 +18,25 @@ class Answer(NamedTuple):
 
 
 async def answer_all(ledger: Ledger, answers: Sequence[Answer]) -> list[bool]:
-    rows = await ledger.each(_STEP, [(key, step.number) for key, step, _ in answers])
-    unanswered = {(key, number): rest for key, number, *rest in rows}
+    instances = ledger.instances
+    wanted = [(instances[key], step.number) for key, step, _ in answers if key in instances]
+    stored = await steps.read_some(ledger, wanted)
 
     def close(key: int, answer: StepRow, by_hand: bool) -> bool:
-        if (key, answer.number) not in unanswered:
+        if (step := stored.get((key, answer.number))) is None:
             return False
-        state, attempt, due_ms = unanswered[key, answer.number]
         if by_hand:
-            fits = attempt > 0 and state != StepState.ANSWERED
+            fits = step.attempt > 0 and step.state != StepState.ANSWERED
         else:
-            is_open = state in (StepState.OPEN, StepState.LATER) and ledger.now_ms <= due_ms
-            fits = is_open and attempt == answer.attempt
+            is_open = step.state in (StepState.OPEN, StepState.LATER)
+            fits = is_open and ledger.now_ms <= step.due_ms and step.attempt == answer.attempt
         if not fits:
             return False
-        del unanswered[key, answer.number]
-        instance = ledger.instances[key]
-        if state == StepState.STUCK:
+        instance = instances[key]
+        if step.state == StepState.STUCK:
             lifecycle.resume(ledger, instance)
-        row = (ledger.now_ms, ledger.post(instance), answer.detail, key, answer.number)
-        ledger.changes[_ANSWER].append(row)
+        step.state, step.due_ms, step.detail = StepState.ANSWERED, ledger.now_ms, answer.detail
+        steps.put(ledger, instance, step, ledger.post(instance))
         return True
 
     outcomes = [close(*answer) for answer in answers]

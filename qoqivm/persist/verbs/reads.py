@@ -6,16 +6,17 @@ from collections.abc import Sequence
 
 from qoqivm.persist.drivers.driver import Reader, Record
 from qoqivm.persist.records import STATUSES, Row, Status, StepRow
-from qoqivm.persist.verbs import tallies
+from qoqivm.persist.verbs import steps, tallies
 from qoqivm.persist.verbs.instance import (
     RESULT_APART,
     RESULT_SLOT,
+    SELECT,
     STATUS_NUMBERS,
+    Instance,
     storable,
     to_text,
 )
 
-STEP_COLUMNS = ", ".join(StepRow.__struct_fields__)
 _RECENT = 2000  # how many are searched for a prefix before the index of names is used
 _PAST_ALL_KEYS = (1 << 63) - 1
 _PAST_ALL_TEXT = "\U0010ffff" * 64  # longer than any name
@@ -26,16 +27,11 @@ _COLUMNS = """
 _RESULT = f"""
     CASE WHEN flags & {RESULT_APART} = 0 THEN result
     ELSE (SELECT data FROM store.parts WHERE key = i.key AND slot = {RESULT_SLOT}) END"""
-_WHOLE = _COLUMNS.format(_RESULT, "stop")
-_FIND = f"SELECT {_WHOLE} FROM store.instances i WHERE name IN ?"
+_FIND = f"SELECT {_COLUMNS.format(_RESULT, 'stop')} FROM store.instances i WHERE name IN ?"
 _FIND_BRIEFLY = f"SELECT {_COLUMNS.format('NULL', 'NULL')} FROM store.instances i WHERE name IN ?"
 _LIST = f"""
     SELECT {_COLUMNS.format("result", "stop")} FROM store.instances i
     WHERE key IN ? ORDER BY key DESC"""
-_STEP = f"""
-    SELECT {_WHOLE}, seed, s.{STEP_COLUMNS.replace(", ", ", s.")}
-    FROM store.instances i LEFT JOIN store.steps s ON s.key = i.key AND s.number = ?
-    WHERE i.key = ?"""
 
 _NEWEST = "SELECT key, name FROM store.instances WHERE key < ? ORDER BY key DESC LIMIT ?"
 _NEWEST_OF_KIND = """
@@ -57,10 +53,10 @@ async def find(reader: Reader, names: Sequence[str], results: bool) -> dict[str,
 
 
 async def step(reader: Reader, key: int, number: int) -> tuple[Row, bytes, StepRow | None] | None:
-    width = len(Row.__struct_fields__)
-    for columns in await reader.rows(_STEP, number, key):
-        seed, *rest = columns[width:]
-        return _row(columns[:width]), seed, None if rest[0] is None else StepRow(*rest)
+    for columns in await reader.rows(f"{SELECT} WHERE key = ?", key):
+        instance = Instance(*columns)
+        found = await steps.read_some(reader, [(instance, number)])
+        return instance.row(None), instance.seed, found.get((key, number))
     return None
 
 

@@ -4,11 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from msgspec.structs import astuple
-
 from qoqivm.persist.records import Birth, Refused, Row, Write, Written
 from qoqivm.persist.store import Unavailable
-from qoqivm.persist.verbs import history, mail, watches
+from qoqivm.persist.verbs import history, mail, steps, watches
 from qoqivm.persist.verbs.instance import (
     DONE,
     FIELDS_SLOT,
@@ -29,15 +27,6 @@ from qoqivm.persist.verbs.reads import find
 _PUT_PART = """
     INSERT INTO store.parts (key, slot, data) VALUES (:key, :slot, :data)
     ON CONFLICT (key, slot) DO UPDATE SET data = excluded.data"""
-_PUT_STEP = """
-    INSERT INTO store.steps
-        (key, number, name, state, attempt, due_ms, retries, unanswered, detail, seq)
-    VALUES (:key, :number, :name, :state, :attempt, :due_ms, :retries, :unanswered, :detail, 0)
-    ON CONFLICT (key, number) DO UPDATE SET name = excluded.name, state = excluded.state,
-        attempt = excluded.attempt, due_ms = excluded.due_ms, retries = excluded.retries,
-        unanswered = excluded.unanswered, detail = excluded.detail, seq = 0"""
-_DROP_STEP = "DELETE FROM store.steps WHERE key = :key AND number = :number"
-_ANSWERED = "SELECT key, number FROM store.steps WHERE key = :key AND seq > :seq AND seq > 0"
 _KEEP_VERSIONS = "SELECT version FROM store.versions WHERE version IN ? FOR KEY SHARE"
 
 
@@ -130,8 +119,8 @@ class _Judge:
             stored = await ledger.rows(_KEEP_VERSIONS, list(versions))
             judge._gone_versions = versions - {version for (version,) in stored}
         if behind:
-            for key, number in await ledger.each(_ANSWERED, behind):
-                judge._answered.setdefault(key, set()).add(number)
+            for key, answers in (await steps.answered_since(ledger, behind)).items():
+                judge._answered[key] = {step.number for _, step in answers}
         return judge
 
     def refusal(self, write: Write) -> Refused | Unavailable | None:
@@ -255,15 +244,7 @@ def _carry_out(ledger: Ledger, instance: Instance, write: Write) -> None:
         return
     if write.snapshot is not None:
         _put_snapshot(ledger, instance, write.snapshot, write.whole)
-    key, changes = instance.key, ledger.changes
-    for number in write.finished:
-        changes[_DROP_STEP].append((key, number))
-    steps = write.steps
-    if steps and write.finished:
-        finished = set(write.finished)
-        steps = [step for step in steps if step.number not in finished]
-    for step in steps:
-        changes[_PUT_STEP].append((key, *astuple(step)))
+    steps.record(ledger, instance, write.steps, write.finished)
     if write.births:
         watches.pin(ledger, instance, [ledger.named[birth.name] for birth in write.births])
 
