@@ -33,6 +33,7 @@ class Checked(Protocol):
     types: list[TypeDecl]  # all in the users' files
     exports: dict[str, Function]  # the entry file's top-level functions and steps
     flows: list[Flow]
+    retypes_holders: bool  # it tests for an array or the like, which can then be changed as that
 
     def body(self, function: Function) -> Body:
         """The body of a function whose `has_body` is true. The library's are checked on demand."""
@@ -49,8 +50,14 @@ class Checked(Protocol):
     def copy(self, node: Reference, outer: Copy) -> Copy:
         """What a Call, a FunctionValue or the Dispatch of a static method means inside `outer`."""
 
-    def implementers(self, trait: TypeDecl) -> list[TypeDecl]:
-        """The types that implement a trait, in the users' files and the library loaded so far."""
+    def impls(self, trait: TypeDecl) -> list[Impl]:
+        """Those of a trait, in the users' files and the library loaded so far."""
+
+
+class Impl(Struct):
+    generics: tuple[TypeDecl, ...]
+    target: Type
+    trait: Type
 
 
 class Parameter(Struct, eq=False):

@@ -7,11 +7,15 @@ from typing import NoReturn
 from qoqivm.stdlib.checks import paced
 from qoqivm.stdlib.registry import native
 from qoqivm.vm.compare import compare
+from qoqivm.vm.conformance import foreign_part, spell
 from qoqivm.vm.failure import Failure
 from qoqivm.vm.machine import Machine
 from qoqivm.vm.runtime import require_room
 from qoqivm.vm.show import show
-from qoqivm.vm.values import Value
+from qoqivm.vm.types import Type
+from qoqivm.vm.values import BUILT_IN_NAMES, Value
+
+_KNOWN_AT_A_GLANCE = {n: kind for kind, n in BUILT_IN_NAMES.items() if n not in ("Tuple", "Fn")}
 
 
 @native("core.toString", takes_machine=True)
@@ -54,3 +58,15 @@ def panic(machine: Machine, message: Value) -> NoReturn:
 @native("core.compare", takes_machine=True)
 def order(machine: Machine, left: Value, right: Value) -> int:
     return compare(left, right, machine)
+
+
+@native("core.guard", takes_machine=True)
+def guard(machine: Machine, value: Value, expected: Type, levels: int) -> Value:
+    """Written by the compiler alone: see compiler/guards.py."""
+    if levels == 1 and _KNOWN_AT_A_GLANCE.get(expected.name) is type(value):
+        return value
+    if found := foreign_part(value, expected, machine.image.program, levels):
+        part, wanted = show([found[0]], None, 80)[1:-1], spell(found[1])
+        reason = "what held it was given another type by `is` or `as`, and then changed"
+        raise Failure("cast", f"expected {wanted}, but found {part}: {reason}")
+    return value

@@ -1,4 +1,4 @@
-"""Decide at run time whether a value has a type, for `is` and `as`.
+"""Decide at run time whether a value has a type, for `is` and `as`, and for their guards.
 
 Generics are erased, so a holder is judged by what it holds: `[]` is an array of anything.
 """
@@ -8,9 +8,15 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from qoqivm.vm import opcodes as op
+from qoqivm.vm.compare import PLAIN
 from qoqivm.vm.program import Program
-from qoqivm.vm.types import Type
-from qoqivm.vm.values import Value, type_name
+from qoqivm.vm.types import Impl, Type
+from qoqivm.vm.values import BUILT_IN_NAMES, Struct, Value, Variant, type_name
+
+EVERY_LEVEL = 2**62
+_ANY = Type("Any")
+_NAMED = {*BUILT_IN_NAMES, Struct, Variant}
+_BUILT_IN_DATA = set(BUILT_IN_NAMES.values()) - {"Fn", "Void"}
 
 
 def conforms(value: Value, expected: Type, program: Program) -> bool:
@@ -25,6 +31,10 @@ def conforms(value: Value, expected: Type, program: Program) -> bool:
         elif name != (actual := type_name(value)):
             if name != "Any" and actual not in program.implementers.get(name, ()):
                 return False
+            if name in program.generic_impls and (impl := program.generic_impls[name].get(actual)):
+                if not (targets := _targets(impl, expected)):
+                    return False
+                pending += ((value, target) for target in targets)
         elif name == "Fn":
             # A function's type is not in its content, so only its declaration can vouch for it.
             function = value.function
@@ -33,10 +43,71 @@ def conforms(value: Value, expected: Type, program: Program) -> bool:
                 return False
         elif name == "Tuple" and len(value) != len(expected.args):
             return False
-        elif expected.args and (id(value), expected) not in assumed:
+        elif _constrains(expected) and (id(value), expected) not in assumed:
             assumed.add((id(value), expected))
             pending += _parts(value, expected, program)
     return True
+
+
+def _targets(impl: Impl, trait: Type) -> list[Type]:
+    """The types that a value must all have to get this trait from the impl: none, if none can."""
+    chosen: dict[str, Type] = {}
+    pairs = [(impl.trait, trait)]
+    for ours, theirs in pairs:
+        if ours.name.startswith("$"):
+            chosen.setdefault(ours.name, theirs)
+        pairs += zip(ours.args, theirs.args, strict=False)
+    args = tuple(chosen.get(f"${index}", _ANY) for index in range(impl.parameters))
+    if impl.trait.bind(args) != trait:
+        return []
+    bounded = [(*args[:at], bound.bind(args), *args[at + 1 :]) for at, bound in impl.bounds]
+    return [impl.target.bind(each) for each in (args, *bounded)]
+
+
+def _constrains(holder: Type) -> bool:
+    return any(argument != _ANY for argument in holder.args)
+
+
+def foreign_part(
+    value: Value, expected: Type, program: Program, levels: int
+) -> tuple[Value, Type] | None:
+    """What lies within the first `levels` of a value and is not of its type, and that type."""
+    level = [(value, expected)]
+    assumed = set()
+    while level:
+        levels, inner = levels - 1, list[tuple[Value, Type]]()
+        for value, whole in level:
+            expected = whole.args[0] if whole.name == "Optional" else whole
+            if value is None and expected is not whole:
+                continue
+            if _is_foreign(value, expected, program):
+                return value, whole
+            holds = type(value) not in PLAIN and _is_data(expected.name, program)
+            if levels and holds and (id(value), expected) not in assumed:
+                assumed.add((id(value), expected))
+                inner += _parts(value, expected, program)
+        level = inner
+    return None
+
+
+def _is_foreign(value: Value, expected: Type, program: Program) -> bool:
+    """Judged by its outside alone. The library's traits and native types are not judged."""
+    name = expected.name
+    actual = type_name(value) if type(value) in _NAMED else None
+    if name == "Float" and actual == "Int":
+        return bool(value)  # generic code gives the Int 0 as the sum of no Floats
+    if name == actual == "Tuple":
+        return len(value) != len(expected.args)
+    if name == "Fn":
+        return actual != name or len(value.function.parameters) != len(expected.args) - 1
+    if name in program.implementers and not name.startswith("std."):
+        return actual not in program.implementers[name]
+    return name != actual and _is_data(name, program)
+
+
+def _is_data(name: str, program: Program) -> bool:
+    declaration = program.types.get(name)
+    return declaration.kind in ("struct", "enum") if declaration else name in _BUILT_IN_DATA
 
 
 def may_be_misled(program: Program) -> bool:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from msgspec import Struct
 
-from qoqivm.vm.types import Declaration, Field, Type
+from qoqivm.vm.types import Declaration, Field, Impl, Type
 from qoqivm.vm.values import Value
 
 
@@ -77,3 +77,4 @@ class Program(Struct, eq=False, array_like=True):
     steps: dict[str, Step]
     flows: dict[str, Flow]
     implementers: dict[str, tuple[str, ...]] = {}  # by trait: the types that have it
+    generic_impls: dict[str, dict[str, Impl]] = {}  # by trait, then by type

@@ -45,3 +45,12 @@ class Declaration(Struct, frozen=True, array_like=True):
     parameters: tuple[str, ...] = ()
     fields: tuple[Field, ...] = ()
     cases: tuple[Case, ...] = ()
+
+
+class Impl(Struct, frozen=True, array_like=True):
+    """What a test for a trait must ask of a value, beside the name of its type."""
+
+    parameters: int
+    target: Type
+    trait: Type
+    bounds: tuple[tuple[int, Type], ...]  # a parameter, and a trait that it must have

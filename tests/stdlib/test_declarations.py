@@ -20,6 +20,7 @@ MODULES = {
     for path in sorted(FOLDER.glob("*.qi"))
 }
 MADE_BY_THE_COMPILER = {"result.attempt"}
+CALLED_BY_THE_COMPILER = {"core.guard"}
 ALSO_GIVEN_A_TYPE = {"json.decode"}
 for python_file in FOLDER.glob("[a-z]*.py"):
     import_module(f"qoqivm.stdlib.{python_file.stem}")
@@ -51,7 +52,7 @@ def test_a_declared_native_exists_and_takes_its_parameters(function, has_self):
 
 
 def test_every_native_is_declared():
-    assert set(NATIVES) == {function.native for _, function, _ in DECLARED}
+    assert set(NATIVES) - CALLED_BY_THE_COMPILER == {function.native for _, function, _ in DECLARED}
 
 
 @pytest.mark.parametrize("name", ["string.nothing", "nothing.len", "", "..", "a/b.c"])

@@ -12,8 +12,8 @@ from collections import defaultdict
 from qoqivm.compiler import typed
 from qoqivm.compiler.check import known
 from qoqivm.compiler.check.data import require_data
-from qoqivm.compiler.check.impls import impl_of, match_target, trait_methods
-from qoqivm.compiler.check.relations import is_oversized
+from qoqivm.compiler.check.impls import impl_of, implements, impls_for, match_target, trait_methods
+from qoqivm.compiler.check.relations import Variance, is_oversized, variance
 from qoqivm.compiler.check.symbols import Need, Routine, Universe
 from qoqivm.compiler.copies import Copy, Reference
 from qoqivm.compiler.diagnostic import Code
@@ -51,6 +51,20 @@ def _require(universe: Universe, kind: Need, type: Type, span: Span) -> None:
         message = f"{hidden} cannot be tested for when the program runs"
         advice = "keep it in a struct, and test for that"
         universe.report(Code.ERASED_TYPE, span, message, suggestion=advice)
+    else:
+        note_tested(universe, type)
+
+
+def note_tested(universe: Universe, type: Type) -> None:
+    universe.retypes_holders |= any(_judged_by_content(universe, part) for part in type.parts())
+
+
+def _judged_by_content(universe: Universe, type: Type) -> bool:
+    """Whether something that can be changed may pass a test for `type` without being one."""
+    if type.decl.kind is not Kind.TRAIT:
+        return any(variance(type, index) is Variance.FIXED for index in range(len(type.args)))
+    holders = [impl.target.decl.type for impl in impls_for(universe, type.decl) if impl.target.args]
+    return not all(implements(universe, holder, type) for holder in holders)
 
 
 def _hides_its_arguments(type: Type) -> bool:

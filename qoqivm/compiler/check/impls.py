@@ -6,7 +6,7 @@ as the search needs.
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 
 from msgspec import Struct
 
@@ -58,6 +58,13 @@ def impls_of(universe: Universe, decl: TypeDecl) -> Iterator[Impl]:
         yield from fresh
 
 
+def impls_for(universe: Universe, trait: TypeDecl) -> Iterator[Impl]:
+    """A trait's impls, in the program and in the library loaded so far."""
+    for owner in (universe, universe.library):
+        for impls in owner.impls.values():
+            yield from (impl for impl in impls if impl.trait and impl.trait.decl is trait)
+
+
 def impl_of(universe: Universe, decl: TypeDecl, abstract: Function) -> Impl | None:
     """A type's impl of the trait that declares this method."""
     impls = impls_of(universe, decl)
@@ -80,12 +87,14 @@ def match_target(impl: Impl, type: Type) -> Bindings | None:
     return {parameter: bindings.get(parameter, UNKNOWN) for parameter in impl.generics}
 
 
-def unmet_bound(universe: Universe, bindings: Bindings) -> tuple[TypeDecl, Type] | None:
+def unmet_bound(
+    universe: Universe, bindings: Bindings, ignoring: Container[str] = ()
+) -> tuple[TypeDecl, Type] | None:
     """The first parameter whose argument lacks a trait that it must have, and that trait."""
     for parameter, argument in bindings.items():
         for bound in parameter.bounds:
             trait = bound.substitute(bindings)
-            if not implements(universe, argument, trait):
+            if trait.decl.name not in ignoring and not implements(universe, argument, trait):
                 return parameter, trait
     return None
 

@@ -14,6 +14,7 @@ from qoqivm.compiler.check.calls import may_hold_nothing
 from qoqivm.compiler.check.constants import value_of
 from qoqivm.compiler.check.context import Context, constant
 from qoqivm.compiler.check.convert import attempt
+from qoqivm.compiler.check.copies import note_tested
 from qoqivm.compiler.check.facts import Variable
 from qoqivm.compiler.check.impls import same
 from qoqivm.compiler.check.members import check_visible
@@ -117,6 +118,7 @@ class _Checker:
         if type.decl is shape.decl and len(type.args) == len(shape.args):
             return inner(type)
         if is_open(type):
+            note_tested(self.ctx.universe, shape)
             return typed.OfType(span, shape, inner(shape))
         if type == NEVER:
             return inner(shape.substitute({ANY.decl: NEVER}))

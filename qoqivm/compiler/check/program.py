@@ -9,8 +9,9 @@ from qoqivm.compiler.check import copies, declare, durable, loading
 from qoqivm.compiler.check.bodies import RULES, check_body
 from qoqivm.compiler.check.conformance import check_impls
 from qoqivm.compiler.check.constants import evaluate_all
-from qoqivm.compiler.check.impls import impl_of, impls_of, trait_methods
+from qoqivm.compiler.check.impls import impl_of, impls_for, impls_of, trait_methods
 from qoqivm.compiler.check.library import Library
+from qoqivm.compiler.check.showing import check_partial_impls
 from qoqivm.compiler.check.signatures import sign
 from qoqivm.compiler.check.symbols import Module, Routine, Universe
 from qoqivm.compiler.copies import Copy, Reference
@@ -35,6 +36,7 @@ def check_program(entry: str, read: Callable[[str], str | None], library: Librar
             evaluate_all(module, RULES)
         _check_bodies(universe, flows)
         copies.check_copies(universe)
+        check_partial_impls(universe)
         for module in modules:
             loading.warn_of_unused_imports(module)
         library.universe.raise_errors()
@@ -108,6 +110,7 @@ class _Program:
             name: symbol for name, symbol in modules[0].names.items() if isinstance(symbol, Routine)
         }
         self.flows = flows
+        self.retypes_holders = universe.retypes_holders
 
     def body(self, function: typed.Function) -> typed.Body:
         assert isinstance(function, Routine)
@@ -132,11 +135,7 @@ class _Program:
         with self._library.lock:
             return copies.resolve(self._universe, node, outer)
 
-    def implementers(self, trait: TypeDecl) -> list[TypeDecl]:
+    def impls(self, trait: TypeDecl) -> list[typed.Impl]:
         with self._library.lock:
-            return [
-                decl
-                for universe in (self._universe, self._library.universe)
-                for decl, impls in universe.impls.items()
-                if any(impl.trait is not None and impl.trait.decl is trait for impl in impls)
-            ]
+            found = impls_for(self._universe, trait)
+            return [typed.Impl(i.generics, i.target, i.trait) for i in found if i.trait]

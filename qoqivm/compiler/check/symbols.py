@@ -112,6 +112,7 @@ class Universe:
         self.routines: dict[str, Routine] = {}
         self.writers: Writers | None = None
         self.data: set[TypeDecl] = set()  # those found to hold only data
+        self.retypes_holders = False  # see `typed.Checked`
         self.diagnostics: list[Diagnostic] = []
         self.errors = 0
         self.function: str | None = None  # being checked, for diagnostics to name

@@ -7,7 +7,7 @@ from msgspec import Struct
 from qoqivm.compiler.diagnostic import Diagnostic
 from qoqivm.compiler.typed import Function
 
-_VM_TRAITS = {"std.ops.Show", "std.ops.Equal", "std.ops.Ordered"}
+VM_TRAITS = {"std.ops.Show", "std.ops.Equal", "std.ops.Ordered"}
 
 
 class Findings(Struct):
@@ -19,4 +19,4 @@ class Findings(Struct):
 
 def called_by_vm(method: Function) -> bool:
     """Whether it is a `show`, `equals` or `compare`, which run inside a single instruction."""
-    return method.trait is not None and method.trait.name in _VM_TRAITS
+    return method.trait is not None and method.trait.name in VM_TRAITS

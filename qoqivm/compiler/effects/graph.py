@@ -164,7 +164,7 @@ class _Scan:
     def find(self, type: Type, span: Span) -> None:
         """A value of unknown origin turns out to be of this type."""
         for trait in _traits_in(type):
-            self.offer(self.graph.checked.implementers(trait), trait, span)
+            self.offer((impl.target.decl for impl in self.graph.checked.impls(trait)), trait, span)
 
     def decode(self, type: Type, span: Span) -> None:
         self.summary.uses += [Use(default, span) for default in defaults_within([type])]

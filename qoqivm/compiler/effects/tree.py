@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from qoqivm.compiler import typed as t
@@ -53,3 +53,13 @@ def parts(node: Node) -> Sequence[Node]:
     """A lambda has none: its body runs when it is called."""
     find = _PARTS.get(type(node))
     return () if find is None else find(node)
+
+
+def walk(root: Node, *, into_lambdas: bool = False) -> Iterator[Node]:
+    """Every node from `root` down, each before its parts."""
+    pending = [root]
+    while pending:
+        node = pending.pop()
+        yield node
+        inside = into_lambdas and isinstance(node, t.Lambda) and [node.body.value]
+        pending += reversed(inside or parts(node))

@@ -114,6 +114,10 @@ def value(out: Writer, node: t.Expr) -> None:
             out.named(span, op.CAST, out.stored_type(node.type))
         case _:
             _make(out, node)
+    if levels := out.linker.guards.levels.get(node):
+        out.push(span, out.stored_type(node.type))
+        out.push(span, levels)
+        out.named(span, op.CALL_NATIVE, "core.guard", 3)
 
 
 def _make(out: Writer, node: t.Expr) -> None:

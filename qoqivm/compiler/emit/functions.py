@@ -21,6 +21,7 @@ def write_declared(out: Writer, function: t.Function) -> None:
 
 
 def write(out: Writer, body: t.Body, captures: list[t.Local]) -> None:
+    out.linker.guards.place(body)
     _enter(out, body.parameters, captures)
     expressions.value(out, body.value)
     out.emit(out.spans[-1], op.RETURN)

@@ -15,6 +15,7 @@ from qoqivm.compiler.effects.findings import Findings, called_by_vm
 from qoqivm.compiler.emit import functions
 from qoqivm.compiler.emit.types import Types, stored_name
 from qoqivm.compiler.emit.writer import Writer
+from qoqivm.compiler.guards import Guards
 from qoqivm.compiler.source import Span
 from qoqivm.compiler.types import ARRAY, BOOL, FLOAT, INT, STRING, TUPLE, Kind, Type, TypeDecl
 from qoqivm.vm import types as stored
@@ -51,6 +52,7 @@ class Linker:
     def __init__(self, checked: t.Checked, findings: Findings) -> None:
         self.checked = checked
         self.findings = findings
+        self.guards = Guards(checked)
         self.types = Types(lambda function: self.function(function).index)
         self.program = Program(
             entry=next(iter(checked.sources)),
@@ -133,10 +135,19 @@ class Linker:
                 self._unwritten.popleft()()
             else:
                 self._add_type(self.types.pending.popleft())
+            if not (self._unwritten or self.types.pending):
+                self._add_impls()  # which may name more types
+
+    def _add_impls(self) -> None:
         seen = self.types.seen
-        for trait in (decl for decl in seen if decl.kind is Kind.TRAIT):
-            names = [stored_name(d) for d in self.checked.implementers(trait) if d in seen]
-            self.program.implementers[trait.name] = tuple(sorted(names))
+        for trait in [decl for decl in seen if decl.kind is Kind.TRAIT]:
+            impls = {stored_name(i.target.decl): i for i in self.checked.impls(trait)}
+            names = sorted(name for name, impl in impls.items() if impl.target.decl in seen)
+            self.program.implementers[trait.name] = tuple(names)
+            for name in names:
+                if impls[name].target.args or impls[name].trait.args:
+                    table = self.program.generic_impls.setdefault(trait.name, {})
+                    table[name] = self.types.impl(impls[name])
 
     def _declare(self, copy: Copy, name: str) -> Writer:
         function = copy.function

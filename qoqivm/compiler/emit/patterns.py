@@ -40,7 +40,8 @@ class Subject(Struct):
 
 
 def evaluate(out: Writer, node: t.Expr) -> Subject:
-    if isinstance(node, t.Read) and not node.local.assigned:
+    guarded = node in out.linker.guards.levels
+    if isinstance(node, t.Read) and not (node.local.assigned or guarded):
         return Subject(node.local)
     expressions.value(out, node)
     return hold(out, node.span, node.type)

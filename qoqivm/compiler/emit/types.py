@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections import deque
 from collections.abc import Callable, Iterable
 
-from qoqivm.compiler.typed import Function, Parameter
+from qoqivm.compiler.effects.findings import VM_TRAITS
+from qoqivm.compiler.typed import Function, Impl, Parameter
 from qoqivm.compiler.types import Field, Kind, Type, TypeDecl, Variant
 from qoqivm.vm import types as stored
 from qoqivm.vm.values import Shape, shape
@@ -72,6 +73,18 @@ class Types:
                 for variant in decl.variants.values()
             ),
         )
+
+    def impl(self, impl: Impl) -> stored.Impl:
+        """Without the bounds that the VM meets for any value."""
+        generics = impl.generics
+        bounds = tuple(
+            (index, self.convert(bound, generics))
+            for index, parameter in enumerate(generics)
+            for bound in parameter.bounds
+            if bound.decl.name not in VM_TRAITS
+        )
+        target, trait = (self.convert(type, generics) for type in (impl.target, impl.trait))
+        return stored.Impl(len(generics), target, trait, bounds)
 
     def struct_shape(self, decl: TypeDecl) -> Shape:
         self.see(decl)
