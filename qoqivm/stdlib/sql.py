@@ -7,24 +7,13 @@ other's work. Each connection therefore has at most one, and a nested one belong
 from __future__ import annotations
 
 import asyncio
-import os
-import re
-import ssl
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from functools import wraps
 from typing import ParamSpec
-from urllib.parse import parse_qsl, unquote, urlencode, urlsplit
 from weakref import WeakSet
 
-from qoqivm.persist.database import (
-    Database,
-    DatabaseError,
-    Scalar,
-    Table,
-    is_postgres,
-    open_database,
-)
+from qoqivm.persist.database import Database, DatabaseError, Scalar, Table, open_database
 from qoqivm.stdlib.checks import library_error
 from qoqivm.stdlib.registry import native
 from qoqivm.stdlib.world import World
@@ -41,8 +30,6 @@ _VALUE_SHAPES = {
     for kind, name in [(int, "Int"), (float, "Float"), (str, "Text"), (bool, "Bool")]
 }
 _ROWS_BETWEEN_PAUSES = 1000
-_THIS_MACHINE = re.compile(r"(localhost|127\.0\.0\.1|\[::1\]|/.*|)(:[0-9]*)?")
-_TLS_ADVICE = " (another machine must prove itself by TLS, unless the URL has an sslmode)"
 
 
 class _Transaction:
@@ -108,32 +95,10 @@ def _row(table: Table, scalars: Sequence[Scalar]) -> Struct:
     return Struct(ROW, [values])
 
 
-def _with_verified_tls(location: str) -> str:
-    """Left to itself, the driver would believe any certificate, or go on with none."""
-    if not is_postgres(location) or "PGSSLMODE" in os.environ:
-        return location
-    try:
-        url = urlsplit(location)
-    except ValueError:
-        return location  # the driver refuses it too
-    options = dict(parse_qsl(url.query))
-    hosts = url.netloc.rpartition("@")[2] or options.get("host") or os.environ.get("PGHOST", "")
-    if "sslmode" in options or all(map(_THIS_MACHINE.fullmatch, unquote(hosts).split(","))):
-        return location
-    authorities = os.environ.get("PGSSLROOTCERT") or ssl.get_default_verify_paths().cafile
-    defaults = {"sslmode": "verify-full"} | ({"sslrootcert": authorities} if authorities else {})
-    return f"{url.scheme}://{url.netloc}{url.path}?{urlencode(defaults | options)}"
-
-
 @native("sql.open", world=True)
 @_as_result
 async def connect(world: World, location: str) -> Struct:
-    secured = _with_verified_tls(location)
-    try:
-        database = await open_database(secured, result_bytes=world.limits.text_length)
-    except DatabaseError as error:
-        advice = "" if secured == location else _TLS_ADVICE
-        raise DatabaseError(error.kind, error.message + advice) from None
+    database = await open_database(location, result_bytes=world.limits.text_length)
     world.own(database.close)
     return Struct(CONNECTION, [database])
 

@@ -1,6 +1,7 @@
 """A store that cannot be used says why in one sentence, and is left as it was."""
 
 import os
+import shutil
 import sqlite3
 import subprocess
 import sys
@@ -10,9 +11,10 @@ from contextlib import closing
 import pytest
 
 from qoqivm.persist.drivers import sqlite_file
+from qoqivm.persist.sessions.tls import with_verified_tls
 from qoqivm.persist.store import StoreError
 from tests.persist.rig import Rig, opened, start
-from tests.support.postgres import PASSWORD, sql
+from tests.support.postgres import PASSWORD, Postgres, sql
 
 
 async def refusal(location):
@@ -79,6 +81,54 @@ async def test_what_is_wrong_with_a_postgres(postgres, postgres_database, postgr
 async def test_a_missing_root_certificate_is_named(postgres_url, tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path))
     assert "sslrootcert" in await refusal(f"{postgres_url}?sslmode=verify-full")
+
+
+def elsewhere(url):
+    """The same server, under a spelling that is not known to be this machine."""
+    return url.replace("127.0.0.1", "127.1")
+
+
+async def test_a_store_elsewhere_without_tls_is_refused_with_the_way_out(postgres_url):
+    said = await refusal(elsewhere(postgres_url))
+    assert "rejected SSL" in said and "sslmode=disable" in said
+    async with opened(elsewhere(postgres_url) + "?sslmode=disable") as store:
+        await start(store, "a")
+
+
+@pytest.mark.usefixtures("postgres")
+async def test_the_certificate_of_a_store_elsewhere_is_verified():
+    server = Postgres()
+    certificate, key = server.folder / "certificate", server.folder / "key"
+    make = "openssl req -x509 -nodes -newkey ec -pkeyopt ec_paramgen_curve:P-256 -subj /CN=127.1"
+    files = ["-out", certificate, "-keyout", key]
+    subprocess.run([*make.split(), *files], check=True, capture_output=True)
+    shutil.chown(key, server.folder.owner())
+    server.settings = {"ssl": "on", "ssl_cert_file": certificate, "ssl_key_file": key}
+    with server:
+        url = elsewhere(server.url())
+        said = await refusal(url)
+        assert "certificate is refused" in said and "sslmode=require" in said
+        wrong = await refusal(url.replace(PASSWORD, "x") + f"?sslrootcert={certificate}")
+        assert "password" in wrong and "opt out" not in wrong
+        for option in (f"sslrootcert={certificate}", "sslmode=require"):
+            async with opened(f"{url}?{option}") as store:
+                await start(store, option)
+
+
+@pytest.mark.parametrize(
+    ("rest", "verified"),
+    [
+        *[(local, False) for local in ("", "LOCALHOST:1", "a@127.0.0.2/d", "[::1]:5", "%2Ftmp")],
+        ("/d?host=/run/postgresql", False),
+        ("db.test?sslmode=prefer", False),
+        *[(far, True) for far in ("db.test", "localhost,db.test", "127.0.0.1.test", "10.0.0.1")],
+        ("localhost@db.test/d?host=localhost", True),
+        ("/d?host=db.test", True),
+        ("/d?service=shop", True),
+    ],
+)
+def test_which_urls_are_of_another_machine(rest, verified):
+    assert ("sslmode=verify-full" in with_verified_tls(f"postgres://{rest}")) == verified
 
 
 def test_the_missing_extra_is_named():

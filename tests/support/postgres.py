@@ -99,6 +99,7 @@ class Postgres(Server):
         self.program = find("postgres")
         super().__init__()
         self.durable = durable
+        self.settings = {}
         self.numbers = itertools.count(1)
 
     def start(self):
@@ -113,6 +114,7 @@ class Postgres(Server):
             "unix_socket_directories": "",
             "max_connections": 200,
             "fsync": "on" if self.durable else "off",
+            **self.settings,
         }
         options = [f"--{name}={value}" for name, value in settings.items()]
         self.launch(self.program, "-D", data, "-p", str(self.port), *options)

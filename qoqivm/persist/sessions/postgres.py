@@ -11,6 +11,7 @@ from typing import Any, TypeAlias
 
 from qoqivm.persist.database import DatabaseError, ErrorKind, Scalar, Table, without_password
 from qoqivm.persist.sessions.session import Budget, Session
+from qoqivm.persist.sessions.tls import HOW_TO_OPT_OUT, with_verified_tls
 
 try:
     import asyncpg
@@ -51,19 +52,27 @@ TOKEN = re.compile(
 
 async def connect(url: str, **options: Any) -> Connection:
     """A connection that prepares no named statement, unless `options` say so."""
+    options = {"statement_cache_size": 0, "timeout": CONNECT_TIMEOUT_S, **options}
+    secured = url
     try:
-        options = {"statement_cache_size": 0, "timeout": CONNECT_TIMEOUT_S, **options}
-        return await asyncpg.connect(url, **options)
-    except (ValueError, IndexError, OverflowError) as error:
-        # The parser's own message would quote a part of the URL, perhaps of the password.
-        reason = "it is not a URL such as postgres://user:password@host:5432/database"
-        if str(error).startswith("root certificate file"):
-            reason = "its sslmode needs the file of a root certificate: add &sslrootcert=PATH"
-        elif isinstance(error, ssl.SSLCertVerificationError):  # a ValueError too
-            reason = f"its certificate is refused: {error.verify_message}"
-    except ERRORS as error:
-        reason = str(error).partition("\n")[0] or "it did not answer in time"
+        secured = with_verified_tls(url)
+        return await asyncpg.connect(secured, **options)
+    except (ValueError, IndexError, OverflowError, *ERRORS) as error:
+        reason = _why_not(error)
+        if secured != url and (isinstance(error, ssl.SSLError) or "SSL" in reason):
+            reason += f"; {HOW_TO_OPT_OUT}"
     raise DatabaseError("connection", f"cannot connect to {without_password(url)}: {reason}")
+
+
+def _why_not(error: Exception) -> str:
+    if isinstance(error, ssl.SSLCertVerificationError):
+        return f"its certificate is refused: {error.verify_message.removesuffix('.')}"
+    if str(error).startswith("root certificate file"):
+        return "checking SSL needs the file of a root certificate: add &sslrootcert=PATH"
+    if isinstance(error, ValueError | IndexError | OverflowError):
+        # The parser's own message would quote a part of the URL, perhaps of the password.
+        return "it is not a URL such as postgres://user:password@host:5432/database"
+    return str(error).partition("\n")[0] or "it did not answer in time"
 
 
 async def connect_for_program(url: str) -> Connection:
