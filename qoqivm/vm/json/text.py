@@ -10,11 +10,13 @@ import codecs
 import math
 import re
 from decimal import Decimal
+from operator import attrgetter
 from typing import Any
 
 import msgspec
 
 from qoqivm.vm.json.mismatch import Mismatch
+from qoqivm.vm.json.python import check_text
 from qoqivm.vm.limits import JSON_DEPTH
 
 _EXACT_DIGITS = 15  # a float gives back any number of this many
@@ -28,9 +30,11 @@ def parse(text: str | bytes, depth: int = JSON_DEPTH) -> Any:
         data = (text.encode() if isinstance(text, str) else text).removeprefix(codecs.BOM_UTF8)
         plain = _decode(data)
     except UnicodeEncodeError:
-        raise Mismatch(_NOT_UNICODE) from None
+        raise _located(text) or Mismatch(_NOT_UNICODE) from None
     except msgspec.DecodeError as error:
-        raise Mismatch(_explain(error, data)) from None
+        problem = _explain(error, data)
+        in_a_value = isinstance(error, msgspec.ValidationError) or problem == _NOT_UNICODE
+        raise (in_a_value and _located(data)) or Mismatch(problem) from None
     except RecursionError:
         raise _deeper_than(depth) from None
     if len(data) > 2 * depth and data.count(b"[") + data.count(b"{") > depth:
@@ -50,6 +54,41 @@ def _read_float(text: str) -> float | Decimal:
     if len(text) <= _EXACT_DIGITS or not number or not number.is_integer():
         return number
     return number if Decimal(text) == Decimal(repr(number)) else Decimal(text)
+
+
+def _located(text: str | bytes) -> Mismatch | None:
+    """The first number or text that cannot be read, under its path, which msgspec does not tell."""
+    import json
+
+    def read_number(spelled: str) -> Mismatch | None:
+        try:
+            _read_float(spelled)
+        except ValueError as error:
+            return Mismatch(str(error))
+        return None
+
+    try:
+        text = text.removeprefix("\ufeff") if isinstance(text, str) else text
+        _check_values(json.loads(text, parse_float=read_number, parse_int=read_number))
+    except Mismatch as error:
+        return error
+    except (ValueError, RecursionError):
+        pass  # it has another fault as well
+    return None
+
+
+def _check_values(plain: object) -> None:
+    if isinstance(plain, Mismatch):
+        raise plain
+    if isinstance(plain, str):
+        check_text(plain)
+    elif isinstance(plain, list | dict):
+        for key, item in plain.items() if isinstance(plain, dict) else enumerate(plain):
+            try:
+                _check_values(key)
+                _check_values(item)
+            except Mismatch as error:
+                raise error.inside(key) from None
 
 
 def _explain(error: msgspec.DecodeError, data: bytes) -> str:
@@ -89,4 +128,6 @@ def _deeper_than(depth: int) -> Mismatch:
 
 
 _decode = msgspec.json.Decoder(float_hook=_read_float).decode
-_encode = msgspec.json.Encoder(decimal_format="number").encode
+_encode = msgspec.json.Encoder(
+    decimal_format="number", enc_hook=attrgetter("plain")
+).encode  # a Member
