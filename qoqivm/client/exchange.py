@@ -182,8 +182,9 @@ def _headers(target: Target) -> dict[str, str]:
 
 def _encoded(body: object) -> bytes:
     from qoqivm.vm.json import dumps
+    from qoqivm.vm.json.classes import with_classes
 
     try:
-        return dumps(body)
+        return dumps(with_classes(body) if isinstance(body, dict) else body)
     except UnicodeEncodeError:
         raise errors.Invalid("a name or text is not valid Unicode") from None

@@ -8,12 +8,15 @@ from typing import Any
 from qoqivm import errors
 from qoqivm.vm.outcomes import Err, Ok
 
+_VALUES = ("", "message", "value")  # by their paths; that of the fields is empty
+
 
 def written(value: object, path: str) -> Any:
+    """A program's value keeps the names of its classes. The rest of a request is plain."""
     from qoqivm.vm.json import Mismatch, from_python
 
     try:
-        return from_python(value)
+        return from_python(value, stand_ins=path in _VALUES)
     except Mismatch as error:
         raise errors.Invalid(str(error.under(path))) from None
 

@@ -29,6 +29,7 @@ from qoqivm.daemon.tokens import Caller, Role
 from qoqivm.persist.store import StoreError
 from qoqivm.texts import encodable
 from qoqivm.vm.json import Mismatch, dumps, parse
+from qoqivm.vm.json.classes import restore_classes
 from qoqivm.vm.limits import JSON_DEPTH
 
 log = logging.getLogger("qoqivm")
@@ -109,7 +110,8 @@ class Gateway:
                     self._keep(chunks, request.content.read_nowait())
                 else:
                     await self._read_on(request, chunks)
-                body = read_as(parse(b"".join(chunks) or b"{}", _BODY_DEPTH), route.body)
+                plain = parse(b"".join(chunks) or b"{}", _BODY_DEPTH)
+                body = read_as(restore_classes(plain), route.body)
                 answer = await route.handler(daemon, body=body, **arguments)
             else:
                 answer = await route.handler(daemon, **arguments)

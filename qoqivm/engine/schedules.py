@@ -23,6 +23,7 @@ from qoqivm.persist.records import ENDED, Schedule
 from qoqivm.persist.store import StoreError
 from qoqivm.sched.identity import name_problem
 from qoqivm.vm.json import Mismatch, dumps, from_python, parse
+from qoqivm.vm.json.classes import restore_classes, with_classes
 from qoqivm.vm.limits import JSON_DEPTH
 
 if TYPE_CHECKING:
@@ -37,7 +38,7 @@ _SERVED_AT_ONCE = 128  # so that their writes share commits
 
 
 def _plan(schedule: Schedule) -> Plan:
-    return Plan(**parse(schedule.spec, JSON_DEPTH + 1))
+    return Plan(**restore_classes(parse(schedule.spec, JSON_DEPTH + 1)))
 
 
 class Schedules:
@@ -55,7 +56,7 @@ class Schedules:
             raise errors.Invalid(f"cron: {plan.cron!r} never falls due")
         await self._check_fields(plan)
         try:
-            spec = dumps(from_python(asdict(plan)))
+            spec = dumps(with_classes(from_python(asdict(plan), stand_ins=True)))
         except Mismatch as error:
             raise errors.Invalid(str(error)) from None
         old = next((each for each in await store.schedules() if each.id == id), None)
@@ -94,7 +95,7 @@ class Schedules:
 
     async def _view(self, schedule: Schedule) -> View:
         plan = _plan(schedule)
-        view: View = {"id": schedule.id, **asdict(plan), "paused": schedule.paused}
+        view: View = {"id": schedule.id, **from_python(asdict(plan)), "paused": schedule.paused}
         view |= {"catchUp": view.pop("catch_up"), "nextAt": schedule.next_ms, "last": schedule.last}
         try:
             await self._check_fields(plan)

@@ -9,6 +9,7 @@ import sys
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from datetime import timedelta
+from enum import Enum, auto
 
 import pytest
 
@@ -196,3 +197,44 @@ async def test_programs(opened, tmp_path):
     with pytest.raises(qoqivm.CompileError) as here:
         qoqivm.compile(broken["a.qi"], "a.qi")
     assert str(there.value) == str(here.value)
+
+
+@dataclass
+class Card:
+    number: str
+
+
+@dataclass
+class Transfer:
+    bank: str
+    days: int = 2
+
+
+class Method(Enum):
+    IN_CASH = auto()
+
+
+PAYING = """
+enum Method { InCash, Card(String), Transfer { bank: String, days: Int } }
+pub struct Paying { first: [Method]; more: Inbox<Method> = flow.inbox<Method>(2); }
+impl Flow<[Method]> for Paying {
+    fn run() -> [Method] { return self.first.concat([wait self.more.receive()]); }
+}
+"""
+
+
+async def test_dataclasses_and_enums_stand_for_variants(opened, name):
+    fields, card = {"first": [Method.IN_CASH, Transfer("b")]}, Card("42")
+    plain = ["InCash", {"Transfer": {"bank": "b", "days": 2}}, {"Card": "42"}]
+    async with opened as it:
+        await it.deploy_sources("paying.qi", {"paying.qi": PAYING})
+        await it.start("Paying", name, fields)
+        await it.send(name, "more", card)
+        letter = {"inbox": "more", "message": card}
+        await it.start_many(
+            [{"flow": "Paying", "id": name + "b", "fields": fields, "send": letter}]
+        )
+        assert await it.result(name, timeout=30) == await it.result(name + "b", timeout=30) == plain
+        schedule = await it.add_schedule("paying", "Paying", cron="0 0 1 1 *", fields=fields)
+        await it.remove_schedule("paying")
+        assert "problem" not in schedule and json.dumps(schedule)

@@ -12,6 +12,7 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from qoqivm.vm.json import Mismatch, dumps, from_plain, from_python, parse, to_plain, to_python
+from qoqivm.vm.json.classes import restore_classes, with_classes
 from qoqivm.vm.outcomes import Err, Ok
 from qoqivm.vm.types import Case, Declaration, Field, Type
 from qoqivm.vm.values import Cell, Struct, err, ok, shape
@@ -128,6 +129,12 @@ def test_other_spellings(type, text, written):
         (FLOAT, "1" + "0" * 400, "out of range"),
         (FLOAT, "1e400", "1e400 is outside the range of a Float"),
         (FLOAT, "[1e-400]", "1e-400 is outside the range of a Float"),
+        (JSON, '{"items": [1, {"cents": 1e400}]}', "items[1].cents: the number 1e400 is outside"),
+        (JSON, '{"cents": ' + "9" * 5000 + "}", "cents: the number 999"),
+        (JSON, '\ufeff{"a": ["\\ud83d\\ude00", "\\ud800"]}', "a[1]: expected Unicode text, got"),
+        (JSON, '{"a": {"b": "\udc00"}}', "a.b: expected Unicode text"),
+        (JSON, b'{"a": {"\\udc00": 1}}', 'a["\\udc00"]: expected Unicode text'),
+        (JSON, '["\\ud800", oops]', "surrogate"),
         (FLOAT, "NaN", "not valid JSON"),
         (STRING, '"\\ud800"', "surrogate"),
         (STRING, '"\ud800"', "surrogate"),
@@ -190,6 +197,7 @@ class Figure(enum.Enum):
     NOT_DRAWN = 1
 
 
+ITEM = {"cents": 1, "note": "none"}
 PARIS_NOON = datetime(2031, 7, 1, 12, tzinfo=ZoneInfo("Europe/Paris"))
 
 
@@ -215,9 +223,30 @@ def test_pythons_own_values_are_taken_directly_or_over_the_wire(type, given, pla
     assert to_plain(read(parse(dumps(from_python(given))), type)) == plain
 
 
-def test_python_classes_stand_for_variants():
-    figures = read([Figure.NOT_DRAWN, Rect(2, 3)], of("Array", FIGURE))
-    assert to_plain(figures) == ["NotDrawn", {"Rect": [2, 3]}]
+class Rank(enum.IntEnum):
+    NOT_DRAWN = 7
+
+
+@pytest.mark.parametrize(
+    ("type", "given", "plain"),
+    [
+        (of("Array", FIGURE), [Figure.NOT_DRAWN, Rect(2, 3)], ["NotDrawn", {"Rect": [2, 3]}]),
+        (of("Map", FIGURE, FIGURE), {Rank.NOT_DRAWN: Rect(1, 2)}, [["NotDrawn", {"Rect": [1, 2]}]]),
+        (of("Tuple", INT, STRING), (Rank.NOT_DRAWN, Figure.NOT_DRAWN), [7, "NOT_DRAWN"]),
+        (of("Tuple", of("Tuple", INT), of("Item")), [NamedItem(1)] * 2, [[1], ITEM]),
+        (JSON, [Rect(2, 3), Rank.NOT_DRAWN], [{"width": 2, "height": 3}, 7]),
+    ],
+)
+def test_python_classes_are_read_by_the_declared_type_on_both_sides_of_the_wire(type, given, plain):
+    sent = dumps(with_classes({"id": "a", "value": from_python(given, stand_ins=True)}))
+    received = restore_classes(parse(sent))
+    assert list(received) == ["id", "value"]
+    assert to_plain(read(given, type)) == to_plain(read(received["value"], type)) == plain
+
+
+def test_a_list_of_classes_that_is_none_is_refused():
+    with pytest.raises(Mismatch, match="pythonClasses: "):
+        restore_classes({"pythonClasses": [[0, "module", "os"]]})
 
 
 def holding_itself():

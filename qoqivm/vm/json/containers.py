@@ -8,7 +8,9 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Mapping
 from decimal import Decimal
 from itertools import repeat
-from typing import Any, NamedTuple
+from typing import Any
+
+import msgspec
 
 from qoqivm.vm.compare import freeze
 from qoqivm.vm.json.mismatch import Mismatch, expected, too_deep
@@ -28,7 +30,7 @@ _JSON_SHAPES = {
 }
 
 
-class Options(NamedTuple):
+class Options(msgspec.Struct, gc=False):
     default: Callable[[int], Value]  # runs the function that gives a field's default
     skip_unknown: bool
 

@@ -15,15 +15,32 @@ import msgspec
 
 from qoqivm.vm.dates import MILLISECOND, format_date, from_datetime
 from qoqivm.vm.durations import format_duration
+from qoqivm.vm.json.classes import Member, Record
 from qoqivm.vm.json.mismatch import Mismatch, expected, too_deep
 from qoqivm.vm.limits import JSON_DEPTH
 
 _PLAIN = frozenset({type(None), bool, int, float, str, list, dict, Decimal})
 
 
-def from_python(thing: object) -> Any:
-    """Data that `dumps` can write, for a caller who does not know the declared type."""
-    return _convert(thing, 0)
+def from_python(thing: object, *, stand_ins: bool = False) -> Any:
+    """Data that `dumps` can write, for a caller who does not know the declared type.
+
+    With `stand_ins`, it keeps what a reader needs to know of dataclasses and enums.
+    """
+    return _convert(thing, 0, stand_ins)
+
+
+def stand_in(thing: Any) -> Record | Member | None:
+    """What can be told of a member of an Enum, or of an object that has fields."""
+    if type(thing) is Record or type(thing) is Member:
+        return thing
+    if isinstance(thing, Enum):
+        has_plain_value = isinstance(thing, int) or isinstance(thing.value, str)
+        return Member(str(thing.name), outermost(thing.value) if has_plain_value else thing.name)
+    fields = _fields_of(thing)
+    if fields is None:
+        return None
+    return Record(type(thing).__name__, fields, isinstance(thing, tuple))
 
 
 def outermost(thing: Any) -> Any:
@@ -32,8 +49,11 @@ def outermost(thing: Any) -> Any:
         return thing
     match thing:
         case Enum():
-            has_plain_value = isinstance(thing, int) or isinstance(thing.value, str)
-            return outermost(thing.value) if has_plain_value else thing.name
+            return outermost(stand_in(thing))
+        case Member():
+            return thing.plain
+        case Record(is_tuple=True):
+            return list(thing.values())
         case str():
             return str.__str__(thing)
         case int():
@@ -48,11 +68,11 @@ def outermost(thing: Any) -> Any:
             return dict(thing)
         case Sequence() | Set() if not isinstance(thing, bytes | bytearray | memoryview):
             return list(thing)
-    fields = fields_of(thing)
+    fields = _fields_of(thing)
     return thing if fields is None else fields
 
 
-def fields_of(thing: Any) -> dict[str, Any] | None:
+def _fields_of(thing: Any) -> dict[str, Any] | None:
     """The fields of a dataclass, a named tuple, a msgspec struct or a pydantic model."""
     kind = type(thing)
     if dataclasses.is_dataclass(kind):
@@ -89,8 +109,14 @@ def check_text(text: str) -> str:
     return text
 
 
-def _convert(thing: object, depth: int) -> Any:
-    plain: Any = (isinstance(thing, tuple) and fields_of(thing)) or outermost(thing)
+def _convert(thing: object, depth: int, stand_ins: bool) -> Any:
+    if type(thing) not in _PLAIN and (known := stand_in(thing)) is not None:
+        if isinstance(known, Member):
+            value = _convert(known.plain, depth, stand_ins)
+            return Member(known.name, value) if stand_ins else value
+        fields = _convert(dict(known), depth, stand_ins)
+        return Record(known.name, fields, known.is_tuple) if stand_ins else fields
+    plain = outermost(thing)
     kind = type(plain)
     if kind is str:
         return check_text(plain)
@@ -105,12 +131,12 @@ def _convert(thing: object, depth: int) -> Any:
     if depth >= JSON_DEPTH:
         raise too_deep()
     if kind is dict and not all(isinstance(key, str) for key in plain):
-        return _convert(list(plain.items()), depth)  # a Map
+        return _convert(list(plain.items()), depth, stand_ins)  # a Map
     converted = {}
     for key, item in plain.items() if kind is dict else enumerate(plain):
         try:
             converted[check_text(str.__str__(key)) if kind is dict else key] = _convert(
-                item, depth + 1
+                item, depth + 1, stand_ins
             )
         except Mismatch as error:
             raise error.inside(key) from None

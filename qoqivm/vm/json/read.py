@@ -7,15 +7,15 @@ fields on first use, so a type may hold itself.
 from __future__ import annotations
 
 from collections.abc import Callable
-from enum import Enum
 from functools import cached_property, lru_cache
 from typing import Any
 
 from qoqivm.vm.conformance import spell
 from qoqivm.vm.json import containers, scalars
+from qoqivm.vm.json.classes import Member, Record
 from qoqivm.vm.json.containers import JSON, Options, Reader, opened
 from qoqivm.vm.json.mismatch import Mismatch, expected, unknown
-from qoqivm.vm.json.python import fields_of, outermost
+from qoqivm.vm.json.python import outermost, stand_in
 from qoqivm.vm.program import Program
 from qoqivm.vm.types import Case, Field, Type
 from qoqivm.vm.values import DATE, DURATION, INBOX, Shape, Struct, Value, Variant, shape
@@ -122,8 +122,8 @@ class _Record:
         return Variant(self.shape, (values,) if len(self.fields) == 1 else values)
 
     def read_named(self, plain: Any, options: Options, depth: int) -> list[Value]:
-        if isinstance(plain, tuple):
-            plain = fields_of(plain) or plain
+        if type(plain) is not dict and isinstance(known := stand_in(plain), Record):
+            plain = dict(known)
         given = opened(plain, dict, self.what, depth)
         if not given.keys() <= self.names.keys():
             given = self._known_part(given, options)
@@ -186,15 +186,15 @@ class _Choice:
 
     def _from_python(self, given: Any) -> Any:
         """A Python enum's member, or an object whose class is named as a variant is."""
-        if isinstance(given, Enum):
-            if isinstance(given.value, str) and given.value in self.variants:
-                return given.value
-            spelled = str(given.name).replace("_", "").lower()
-            return next((name for name in self.variants if name.lower() == spelled), given.name)
-        name, fields = type(given).__name__, fields_of(given)
-        if fields is None or name not in self.variants:
+        known = stand_in(given)
+        if isinstance(known, Member):
+            if known.plain in self.variants:
+                return known.plain
+            spelled = known.name.replace("_", "").lower()
+            return next((name for name in self.variants if name.lower() == spelled), known.name)
+        if known is None or known.name not in self.variants:
             return outermost(given)
-        if not self.variants[name].shape.positional:
-            return {name: fields}
-        values = list(fields.values())
-        return {name: values[0] if len(values) == 1 else values}
+        if not self.variants[known.name].shape.positional:
+            return {known.name: dict(known)}
+        values = list(known.values())
+        return {known.name: values[0] if len(values) == 1 else values}

@@ -10,6 +10,7 @@ from typing import Any
 
 from qoqivm.vm.dates import from_datetime, parse_date
 from qoqivm.vm.durations import parse_duration
+from qoqivm.vm.json.classes import Member
 from qoqivm.vm.json.mismatch import Mismatch, expected
 from qoqivm.vm.json.python import check_text, outermost, spell_date
 from qoqivm.vm.values import DATE, DURATION, INT_MAX, INT_MIN, Struct
@@ -52,7 +53,7 @@ def read_float(plain: Any, *_: object) -> float:
 
 def read_string(plain: Any, *_: object) -> str:
     if type(plain) is not str:
-        if not isinstance(plain, str | Enum):
+        if not isinstance(plain, str | Enum | Member):
             raise expected("String", plain)
         return read_string(outermost(plain))
     return plain if plain.isascii() else check_text(plain)
