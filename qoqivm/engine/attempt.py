@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import asyncio
 from collections.abc import Awaitable
+from functools import partial
 from time import perf_counter
 from typing import TYPE_CHECKING
 
@@ -31,12 +32,13 @@ from qoqivm.queues.contract import (
     Request,
     Unanswered,
 )
+from qoqivm.queues.current import CurrentStep
 from qoqivm.sched.ending import refusal_of
 from qoqivm.sched.identity import attempt_token, step_key
 from qoqivm.sched.scheduler import Halted
 from qoqivm.stdlib.flow import Retry
 from qoqivm.vm.program import Function, Step
-from qoqivm.vm.snapshot import clone, unpack
+from qoqivm.vm.snapshot import copies, unpack
 from qoqivm.vm.values import DONE, Closure, Value, Variant
 
 if TYPE_CHECKING:
@@ -75,7 +77,7 @@ class Attempt:
 
     def arguments(self) -> list[Value]:
         """A copy, since the next attempt must get what this one got."""
-        return list(map(clone, self._arguments))
+        return copies(self._arguments)
 
     def leave(self, until_s: float) -> None:
         """Begin. A body that needs nothing from outside has its outcome when this returns."""
@@ -103,13 +105,18 @@ class Attempt:
             await self.holder.core.note_late(self.holder.row, self.row, outcome.value)
 
     def request(self) -> Request:
-        holder, row = self.holder, self.row
-        return Request(
-            *(self.step, self.arguments(), self.key, row.attempt),
-            *(holder.row.name, self.release.id, row.due_ms),
-            lambda: attempt_token(holder.seed, holder.row.key, row.number, row.attempt),
-            lambda plain: read_result(self.release, self.step, plain),
+        seed, instance, row = self.holder.seed, self.holder.row, self.row
+        current = CurrentStep(
+            row.name,
+            step_key(seed, row.number),
+            row.attempt,
+            instance.name,
+            self.release.id,
+            row.due_ms,
+            lambda: attempt_token(seed, instance.key, row.number, row.attempt),
         )
+        read = partial(read_result, self.release, self.step)
+        return Request(self.step, self.arguments(), current, read)
 
     def close(self, outcome: Outcome) -> None:
         """An answer that comes past the deadline is a time-out."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
-from qoqivm.engine.alarm import Alarm
+from qoqivm.engine.alarm import Alarm, LongSleeps
 from qoqivm.persist.records import ENDED, Row
 
 
@@ -16,7 +16,7 @@ class Interest:
     def __init__(self, changes: Changes, names: Sequence[str]) -> None:
         self._changes = changes
         self._names = names
-        self.alarm = Alarm()
+        self.alarm = Alarm(changes.long_sleeps)
         self.heard: dict[str, Row | None] = {}  # with the row, if it came from its holder here
         self.quorum = 1  # how many must be heard of before it is worth looking
 
@@ -44,7 +44,8 @@ class Interest:
 
 
 class Changes:
-    def __init__(self) -> None:
+    def __init__(self, long_sleeps: LongSleeps) -> None:
+        self.long_sleeps = long_sleeps
         self.interests: dict[str, list[Interest]] = {}
         self.subscribers: list[Callable[[str], None]] = []
 

@@ -12,6 +12,7 @@ from typing import Any
 from msgspec import Struct, field
 
 from qoqivm.engine import retries
+from qoqivm.engine.alarm import LongSleeps
 from qoqivm.engine.catalog import Catalog
 from qoqivm.engine.changes import Changes
 from qoqivm.engine.environment import Environment
@@ -19,20 +20,19 @@ from qoqivm.engine.holder import Holder
 from qoqivm.engine.outing import Surroundings
 from qoqivm.engine.pump import Pump
 from qoqivm.engine.release import Release
+from qoqivm.engine.retries import LATE_CHARACTERS
 from qoqivm.engine.schedules import Schedules
 from qoqivm.engine.versions import Versions
 from qoqivm.persist.records import SETTLED, Claim, Row, StepRow, Write
 from qoqivm.persist.store import Store, StoreError
 from qoqivm.queues.contract import Answered, Depot
-from qoqivm.sched.effects import entries_to_bytes
+from qoqivm.sched.journal import entries_to_bytes
 from qoqivm.sched.portrait import shown
 from qoqivm.vm.limits import Limits
 from qoqivm.vm.program import Program
 from qoqivm.vm.values import Value
 
 log = logging.getLogger("qoqivm")
-
-_SHOWN_CHARACTERS = 2_000  # of a late answer, which is kept nowhere else
 
 
 class Stats(Struct):
@@ -58,7 +58,8 @@ class Core:
         self.surroundings = Surroundings(environment, store.now_ms)
         self.catalog = Catalog(store, queues, self._release)
         self.versions = Versions(self)
-        self.changes = Changes()
+        self.long_sleeps = LongSleeps()
+        self.changes = Changes(self.long_sleeps)
         self.pump = Pump(self)
         self.schedules = Schedules(self)
         self.stats = Stats()
@@ -111,7 +112,8 @@ class Core:
             self.changes.settled(row.name, row)
         elif write.replies:
             self.changes.settled(row.name)
-        self.changes.touched(row.name)
+        if self.changes.subscribers:
+            self.changes.touched(row.name)
 
     def let_go(self, holder: Holder) -> None:
         self.unborn.discard(holder)
@@ -141,7 +143,7 @@ class Core:
             self.changes.touched(row.name)
 
     async def note_late(self, row: Row, step: StepRow, value: Value) -> None:
-        answer = shown(value, _SHOWN_CHARACTERS)
+        answer = shown(value, LATE_CHARACTERS)
         text = f"{step.name}, attempt {step.attempt}, answered late: {answer}"
         await self.note(row, "late", text)
 

@@ -22,8 +22,8 @@ from qoqivm.engine.stops import Reload
 from qoqivm.engine.unborn import Unborn
 from qoqivm.persist.records import SETTLED, Claim, Refused, Write
 from qoqivm.persist.store import Unavailable
-from qoqivm.sched.effects import Journal
 from qoqivm.sched.instance import Instance
+from qoqivm.sched.journal import Journal
 from qoqivm.sched.scheduler import Halted
 from qoqivm.vm.snapshot import SnapshotError
 
@@ -49,7 +49,7 @@ class Holder:
         self.doze: Doze | None = None
         echo = unborn.output.append if unborn else partial(core.output, claim.row.name)
         self.journal = Journal(core.store.now_ms, core.limits.history_entries, echo)
-        self.alarm = Alarm()
+        self.alarm = Alarm(core.long_sleeps)
         self.behind = False  # the store may have news
         self.taken_names: dict[str, str] = {}
         self.cancel_now = False  # it failed while ignoring its cancellation
@@ -73,6 +73,7 @@ class Holder:
                     self.journal.keep_output()
                 except Unavailable as error:
                     if self.unborn:
+                        self.core.pump.deployed()  # in case its version was just removed
                         self.unborn.answer(errors.Unavailable(str(error)))
                         return
                     self.journal.keep_output()
@@ -157,8 +158,10 @@ class Holder:
         core, unborn = self.core, self.unborn
         if write.release:
             self.probation.end()
-        write.suspicion, self.probation.unsaved = self.probation.unsaved, None
-        write.birth = unborn.birth if unborn else None
+        if self.probation.unsaved:
+            write.suspicion, self.probation.unsaved = self.probation.unsaved, None
+        if unborn:
+            write.birth = unborn.birth
         entries = writes.add_history(write, self.journal)
         outcome = await core.store.write(write)
         if isinstance(outcome, Refused):
@@ -168,28 +171,29 @@ class Holder:
                 return True
             raise Reload
         self.revision += 1
-        self.behind |= outcome.behind
         writes.apply(self.row, write, outcome)
-        if self.instance and not outcome.behind:
+        if outcome.behind:
+            self.behind = True
+        elif self.instance:
             self.instance.scheduler.horizon = outcome.now_ms
         if unborn:
-            self.unborn = None
-            core.born(self)
-            self.journal.echo = partial(core.output, self.row.name)
-            for text in unborn.output:
-                self.journal.echo(text)
-            unborn.answer(self.row)
+            self._come_to_life(unborn, outcome.key)
         core.wrote(self, write)
         if write.release and (not outcome.behind or write.status in SETTLED):
             return True
         await self.steps.committed()
         return False
 
+    def _come_to_life(self, unborn: Unborn, key: int) -> None:
+        self.unborn, self.row.key = None, key
+        self.core.born(self)
+        self.core.stats.started += 1
+        self.journal.echo = partial(self.core.output, self.row.name)
+        for text in unborn.output:
+            self.journal.echo(text)
+        unborn.answer(self.row, born=True)
+
     def _name_is_taken(self, refused: Refused) -> bool:
-        if self.unborn and not refused.taken:  # its version was removed meanwhile
-            self.core.pump.deployed()
-            self.unborn.answer(errors.Unavailable("the flow was being deployed anew"))
-            return True
         for row in refused.taken:
             if self.unborn and row.name == self.row.name:
                 self.unborn.answer(row)

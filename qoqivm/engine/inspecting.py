@@ -12,12 +12,12 @@ from qoqivm.engine.release import Release
 from qoqivm.engine.retries import answer_of, problem_of
 from qoqivm.engine.views import View, plain_of, view_of
 from qoqivm.persist.records import ENDED, Claim, Message, StepRow, StepState
-from qoqivm.sched.effects import Journal, entries_from_bytes
 from qoqivm.sched.identity import step_key
 from qoqivm.sched.instance import Instance
+from qoqivm.sched.journal import entries_from_bytes
 from qoqivm.sched.portrait import SHOWN_ITEMS, shown, tasks_of
 from qoqivm.sched.watches import Instances
-from qoqivm.vm.snapshot import SnapshotError, restore, unpack
+from qoqivm.vm.snapshot import SnapshotError, unpack
 
 if TYPE_CHECKING:
     from qoqivm.engine.core import Core
@@ -46,7 +46,7 @@ async def show(core: Core, name: str, width: int) -> View:
     view["omitted"] = {"steps": max(len(claim.steps) - SHOWN_ITEMS, 0)}
     instance = None
     try:
-        instance = _revived(core, claim, release) if release else None
+        instance = _revived(claim, release) if release else None
     except SnapshotError as error:
         view["unreadable"] = str(error)
     if release is None and row.status not in ENDED:
@@ -85,19 +85,13 @@ def _fields(claim: Claim, release: Release | None) -> Any:
     return {name: value for name, value in fields.items() if name not in inboxes}
 
 
-def _revived(core: Core, claim: Claim, release: Release) -> Instance | None:
-    row = claim.row
-    if row.status in ENDED:
+def _revived(claim: Claim, release: Release) -> Instance | None:
+    if claim.row.status in ENDED:
         return None
-    journal = Journal(core.store.now_ms, 0, lambda _: None)
-    instance = Instance(release.image, release.program.flows[row.flow], row, claim.seed, journal)
-    if claim.parts:
-        instance.restore(*restore(claim.parts, release.program))
-        answered = (step for step in claim.steps if step.state == StepState.ANSWERED)
-        for step in sorted(answered, key=lambda step: step.due_ms):  # their undos count already
-            instance.answer(instance.scheduler.calls[step.number], step.due_ms, *answer_of(step))
-    else:
-        instance.begin(release.with_inboxes(unpack(claim.fields or b"")))
+    instance = release.instance_of(claim)
+    answered = (step for step in claim.steps if step.state == StepState.ANSWERED)
+    for step in sorted(answered, key=lambda step: step.due_ms):  # their undos count already
+        instance.answer(instance.scheduler.calls[step.number], step.due_ms, *answer_of(step))
     return instance
 
 

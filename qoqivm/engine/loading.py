@@ -12,7 +12,6 @@ from qoqivm.persist.records import Claim
 from qoqivm.sched.instance import Instance
 from qoqivm.sched.scheduler import Halted
 from qoqivm.vm.failure import Failure
-from qoqivm.vm.snapshot import restore, unpack
 
 if TYPE_CHECKING:
     from qoqivm.engine.holder import Holder
@@ -34,13 +33,14 @@ async def load(holder: Holder, claim: Claim) -> bool:
             await _go_on_probation(holder, claim)
         if newest := core.versions.newer(release, row.flow):
             await _move(holder, claim, newest)
-        instance = await _revive(holder, claim)
+        instance = _revive(holder, claim)
         instance.resumed, instance.taken_names = claim.resumed, holder.taken_names
         instance.hear(claim.news)
         if holder.cancel_now and instance.cancel:
             instance.abort()
         holder.instance = instance
-    recovering.review_all(holder.steps, core.store.now_ms())
+    if claim.steps:
+        recovering.review_all(holder.steps, core.store.now_ms())
     if holder.unborn and holder.unborn.birth.letter:
         await holder.write(writes.keeping(holder))
     return True
@@ -63,18 +63,13 @@ async def _move(holder: Holder, claim: Claim, newest: Release) -> None:
     steps.load(claim.steps)
 
 
-async def _revive(holder: Holder, claim: Claim) -> Instance:
-    release, row = holder.release, holder.row
-    flow = release.program.flows[row.flow]
-    instance = Instance(release.image, flow, row, holder.seed, holder.journal)
+def _revive(holder: Holder, claim: Claim) -> Instance:
+    fields = None
+    if unborn := holder.unborn:
+        fields, unborn.fields = unborn.fields, None  # a turn may change them, and be thrown away
+    instance = holder.release.instance_of(claim, holder.journal, fields)
     if claim.parts:
-        instance.restore(*restore(claim.parts, release.program))
         holder.doze = Doze.of(holder.core, instance)
-        return instance
-    fields = holder.unborn and holder.unborn.fields
-    if holder.unborn:
-        holder.unborn.fields = None  # the turn may change them, and may then be thrown away
-    instance.begin(release.with_inboxes(fields or unpack(claim.fields or b"")))
     return instance
 
 

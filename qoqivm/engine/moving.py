@@ -15,8 +15,6 @@ from msgspec.structs import replace
 from qoqivm.engine import retries
 from qoqivm.engine.release import Release
 from qoqivm.persist.records import Claim, Message, Move, StepRow, StepState, Write
-from qoqivm.sched.effects import Journal
-from qoqivm.sched.instance import Instance
 from qoqivm.sched.move.place import Place, place_of
 from qoqivm.sched.move.stay import Stays
 from qoqivm.sched.move.upgrade import Upgrade
@@ -64,13 +62,10 @@ async def place_at_stop(holder: Holder, error: Exception) -> bytes:
 
 
 def _roots(holder: Holder, claim: Claim) -> Roots:
-    release, row = holder.release, claim.row
     if claim.parts:
-        return restore(claim.parts, release.program)[0]
-    journal = Journal(holder.core.store.now_ms, 0, lambda _: None)
-    instance = Instance(release.image, release.program.flows[row.flow], row, claim.seed, journal)
-    instance.begin(release.with_inboxes(unpack(claim.fields or b"")))
-    instance.save()
+        return restore(claim.parts, holder.release.program)[0]
+    instance = holder.release.instance_of(claim)
+    instance.save(holder.core.store.now_ms())
     return instance.roots
 
 

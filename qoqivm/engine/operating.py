@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from qoqivm import errors
 from qoqivm.engine.attempt import read_result
 from qoqivm.engine.messaging import release_of
-from qoqivm.engine.retries import with_answer
+from qoqivm.engine.retries import LATE_CHARACTERS, with_answer
 from qoqivm.persist.records import ENDED, Row, StepRow, StepState
 from qoqivm.sched.identity import attempt_token, step_key
 from qoqivm.vm.json import Mismatch, dumps, from_python
@@ -21,7 +21,6 @@ if TYPE_CHECKING:
 
 _TOKEN = re.compile(r"([0-9]{1,18})\.([0-9]{1,18})\.[0-9a-f]{32}")
 _REASON_CHARACTERS = 10_000
-_SHOWN_CHARACTERS = 2_000  # of a late answer
 _LAST_ATTEMPT = 2**32 - 1
 
 
@@ -91,7 +90,7 @@ async def answer_attempt(core: Core, key: str, attempt: int, token: str, plain: 
         raise forged
     too_late = errors.TooLate(f"attempt {attempt} is closed, so its answer was not used")
     if step is None:
-        said = _as_json(plain).replace(token, "(token)")[:_SHOWN_CHARACTERS]
+        said = _as_json(plain).replace(token, "(token)")[:LATE_CHARACTERS]
         await core.note(row, "late", f"the step {key}, attempt {attempt}, answered late: {said}")
         raise too_late
     step.attempt = attempt

@@ -14,7 +14,7 @@ from qoqivm import errors
 from qoqivm.engine.environment import Environment, wall_clock_ms
 from qoqivm.engine.failures import drawn
 from qoqivm.engine.outing import Outing, Surroundings
-from qoqivm.sched.effects import log_line
+from qoqivm.sched.journal import log_line
 from qoqivm.sched.roots import revive, update_roots
 from qoqivm.sched.scheduler import Halted, Scheduler
 from qoqivm.sched.task import Call
@@ -22,7 +22,7 @@ from qoqivm.stdlib.flow import Retry
 from qoqivm.vm import program as bytecode
 from qoqivm.vm.failure import Failure
 from qoqivm.vm.machine import Image
-from qoqivm.vm.snapshot import Roots, Saver, clone, restore
+from qoqivm.vm.snapshot import Roots, Saver, copies, restore
 from qoqivm.vm.values import Closure, Value
 
 Write = Callable[[str], object]
@@ -67,7 +67,7 @@ class Main(Outing):
             step = Main(self.machine.image, self._write, self._args, caller=self)
             step.key, step.attempt = key, attempt
             try:
-                returned = step.start(body, [clone(value) for value in call.arguments], math.inf)
+                returned = step.start(body, copies(call.arguments), math.inf)
                 return returned.value if returned else await step.finish()
             except Retry as retry:
                 await asyncio.sleep(retry.after_ms / 1000)

@@ -12,14 +12,17 @@ from msgspec import Struct as Record
 
 from qoqivm import errors
 from qoqivm.engine.environment import Environment, wall_clock_ms
+from qoqivm.persist.records import Claim
 from qoqivm.sched.inboxes import REQUEST
+from qoqivm.sched.instance import Instance
+from qoqivm.sched.journal import Journal
 from qoqivm.sched.timers import LAST_MOMENT_MS
 from qoqivm.vm.failure import Failure
 from qoqivm.vm.json import Mismatch, from_plain
 from qoqivm.vm.limits import Limits
 from qoqivm.vm.machine import Image, Machine
 from qoqivm.vm.program import Program
-from qoqivm.vm.snapshot import pack
+from qoqivm.vm.snapshot import pack, restore, unpack
 from qoqivm.vm.types import Type
 from qoqivm.vm.values import INBOX, Struct, Value
 
@@ -139,10 +142,20 @@ class Release:
                 self._steady = False
         return fields, data, fingerprint(same)
 
-    def with_inboxes(self, fields: Struct) -> Struct:
-        for name, inbox in self.inboxes[fields.shape.type_name].items():
+    def instance_of(
+        self, claim: Claim, journal: Journal | None = None, fields: Struct | None = None
+    ) -> Instance:
+        """As its snapshot has it, or about to begin. `fields` are the claim's, if at hand."""
+        row, journal = claim.row, journal or Journal(self._clock, 0, self.write)
+        instance = Instance(self.image, self.program.flows[row.flow], row, claim.seed, journal)
+        if claim.parts:
+            instance.restore(*restore(claim.parts, self.program))
+            return instance
+        fields = fields or unpack(claim.fields or b"")
+        for name, inbox in self.inboxes[row.flow].items():
             fields.fields[inbox.field] = Struct(INBOX, [name, inbox.capacity])
-        return fields
+        instance.begin(fields)
+        return instance
 
     @cached_property
     def inboxes(self) -> dict[str, dict[str, Inbox]]:
@@ -164,6 +177,6 @@ class Release:
 
     @cached_property
     def _fixed_defaults(self) -> dict[int | None, Value]:
-        """Those that need not be worked out again. An inbox is put in later, by `with_inboxes`."""
+        """Those that need not be worked out again. An inbox is put in later, by `instance_of`."""
         fields = (field for flow in self.program.flows for field in self.program.types[flow].fields)
         return {field.default: None for field in fields if field.type.name == INBOX.type_name}

@@ -26,6 +26,7 @@ UNDO_FAILED = "R0014"
 UNCERTAIN = "R0015"
 
 TIMED_OUT = "it passed its time limit"
+LATE_CHARACTERS = 2_000  # shown of an answer that came after that, which is kept nowhere else
 
 
 class Problem(Struct, frozen=True):

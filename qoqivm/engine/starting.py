@@ -15,11 +15,10 @@ from qoqivm.engine.holder import Holder
 from qoqivm.engine.release import Release, no_such
 from qoqivm.engine.unborn import Unborn
 from qoqivm.engine.views import View, view_of
-from qoqivm.persist.records import Birth, Claim, News, Refused, Row, Write
+from qoqivm.persist.records import SETTLED, Birth, Claim, News, Refused, Row, Write
 from qoqivm.persist.store import Unavailable
 from qoqivm.sched.identity import name_problem
 from qoqivm.vm.snapshot import digest, unpack
-from qoqivm.vm.values import Struct
 
 if TYPE_CHECKING:
     from qoqivm.engine.core import Core
@@ -54,7 +53,7 @@ async def start(
     send: Mapping[str, Any] | None,
     seconds: float | None,
 ) -> View:
-    release = await newest(core, flow)
+    release = (type(flow) is str and core.catalog.newest.get(flow)) or await newest(core, flow)
     name = messaging.new_name(core) if name is None else name
     if problem := name_problem(name, "an instance's name"):
         raise errors.Invalid(problem)
@@ -65,20 +64,26 @@ async def start(
         posting = send["inbox"], send["message"], send.get("key")
         birth.letter = messaging.letter_for(core, release, flow, *posting)
     with Interest(core.changes, (name,)) as interest:
-        patience = Patience(core, seconds)
-        row, created = await _give_birth(core, birth, fields)
-        sent = "delivered"
-        if created:
-            core.stats.started += 1
-        elif row.flow != flow:
-            raise errors.Conflict(f"the name '{name}' is taken by an instance of {row.flow}")
-        elif send is not None:
-            sent = await messaging.send(core, name, *posting)
-        elif row.digest != mark and not await _same_fields(core, row, plain):
-            raise errors.Conflict(f"'{name}' was started already, with other fields")
+        patience, waits = Patience(core, seconds), seconds is None or seconds > 0
+        now_ms = core.store.now_ms()
+        new = Row(0, name, flow, release.id, "running", now_ms, now_ms, mark)
+        if core.room and release.id not in core.catalog.lacking:
+            claim = Claim(new, 0, birth.seed, data, (), (), News(0, now_ms), None, 0, 0)
+            unborn = Unborn(birth, fields, interest.alarm, waits)
+            core.unborn.add(Holder(core, claim, unborn))
+            row = await unborn.named(seconds)
+        else:
+            row = await _leave_due(core, birth, new)
+        created, sent = row is new, "delivered"
         if not created:
+            if row.flow != flow:
+                raise errors.Conflict(f"the name '{name}' is taken by an instance of {row.flow}")
+            if send is not None:
+                sent = await messaging.send(core, name, *posting)
+            elif row.digest != mark and not await _same_fields(core, row, plain):
+                raise errors.Conflict(f"'{name}' was started already, with other fields")
             row = await find(core, name)
-        if seconds is None or seconds > 0:
+        if waits and row.status not in SETTLED:
             row = await settle(core, row, interest, patience)
     view = view_of(row)
     view["created"] = created
@@ -100,28 +105,17 @@ async def _same_fields(core: Core, row: Row, plain: object) -> bool:
     return False
 
 
-async def _give_birth(core: Core, birth: Birth, fields: Struct) -> tuple[Row, bool]:
-    """The row that has the name, and whether it is the new one."""
-    now_ms = core.store.now_ms()
-    row = Row(0, birth.name, birth.flow, birth.version, "running", now_ms, now_ms, birth.digest)
-    if core.room and birth.version not in core.catalog.lacking:
-        claim = Claim(row, 0, birth.seed, birth.fields, (), (), News(0, now_ms), None, 0, 0)
-        unborn = Unborn(birth, fields)
-        core.unborn.add(Holder(core, claim, unborn))
-        named = await unborn.done
-        return named, named is row
-    # Left due, for whichever engine next has room for it.
+async def _leave_due(core: Core, birth: Birth, new: Row) -> Row:
+    """For whichever engine next has room for it. Gives the row that has the name."""
     seen = int(birth.letter is not None)
-    write = Write(0, 0, seen, "running", release=True, wake_ms=now_ms, birth=birth)
+    write = Write(0, 0, seen, "running", release=True, wake_ms=new.created_ms, birth=birth)
     outcome = await core.store.write(write)
     if isinstance(outcome, Refused):
-        if not outcome.taken:
-            core.pump.deployed()
-            raise errors.Unavailable("the flow was being deployed anew")
-        return outcome.taken[0], False
-    row.key = outcome.key
-    core.changes.touched(row.name)
-    return row, True
+        return outcome.taken[0]
+    new.key = outcome.key
+    core.stats.started += 1
+    core.changes.touched(new.name)
+    return new
 
 
 async def start_many(core: Core, requests: Sequence[Mapping[str, Any]]) -> list[View]:

@@ -2,25 +2,34 @@
 
 from __future__ import annotations
 
-import asyncio
+from msgspec import Struct as Record
 
+from qoqivm.engine.alarm import Alarm
 from qoqivm.persist.records import Birth, Row
 from qoqivm.vm.values import Struct
 
 
-class Unborn:
-    """`done` gets the row that has its name."""
+class Unborn(Record, eq=False):
+    birth: Birth
+    fields: Struct | None
+    alarm: Alarm  # its starter's
+    patient: bool  # its starter waits for its end, and need not be woken for its birth
+    output: list[str] = []  # held back, since the name may turn out to be taken
+    outcome: Row | Exception | None = None  # the row that has its name
 
-    def __init__(self, birth: Birth, fields: Struct) -> None:
-        self.birth = birth
-        self.fields: Struct | None = fields
-        self.output: list[str] = []  # held back, since the name may turn out to be taken
-        self.done: asyncio.Future[Row] = asyncio.get_running_loop().create_future()
+    def answer(self, outcome: Row | Exception, born: bool = False) -> None:
+        if self.outcome is None:
+            self.outcome = outcome
+            if not (born and self.patient):
+                self.alarm.ring()
 
-    def answer(self, outcome: Row | Exception) -> None:
-        if self.done.done():  # whoever started it has stopped waiting
-            return
-        if isinstance(outcome, Row):
-            self.done.set_result(outcome)
-        else:
-            self.done.set_exception(outcome)
+    async def named(self, wait_s: float | None) -> Row:
+        """Sleeps on past the birth, until the instance settles or `wait_s` is over."""
+        if self.patient:
+            await self.alarm.sleep(wait_s)
+            self.patient = False
+        while self.outcome is None:
+            await self.alarm.sleep(None)
+        if isinstance(self.outcome, Exception):
+            raise self.outcome
+        return self.outcome

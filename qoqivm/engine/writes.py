@@ -10,10 +10,11 @@ from typing import TYPE_CHECKING
 
 from qoqivm import errors
 from qoqivm.engine.release import fingerprint
-from qoqivm.persist.records import ENDED, Birth, Row, Status, Write, Written
-from qoqivm.sched.effects import Effects, Entry, Journal, entries_to_bytes
+from qoqivm.persist.records import Birth, Row, Status, Write, Written
+from qoqivm.sched.effects import Effects
 from qoqivm.sched.identity import child_seed
 from qoqivm.sched.instance import Instance
+from qoqivm.sched.journal import Entry, Journal, entries_to_bytes
 from qoqivm.sched.move.place import place_of
 from qoqivm.sched.scheduler import Halted
 from qoqivm.sched.verdicts import waits_for
@@ -102,7 +103,7 @@ def decide(holder: Holder) -> Write | None:
         first = next(iter(scheduler.tasks.values()), None) if write.status == "waiting" else None
         if first and first.id in scheduler.changed:
             holder.journal.note("wait", waits_for(first))
-        part = instance.save()
+        part = instance.save(now_ms)
         write.snapshot, write.whole = part.data, part.whole
         _add_effects(holder, instance, write)
         holder.probation.survived()
@@ -170,7 +171,6 @@ def add_history(write: Write, journal: Journal) -> list[Entry]:
 
 def apply(row: Row, write: Write, written: Written) -> None:
     """Make the holder's row what the store's now is."""
-    row.key, row.status, row.updated_ms = written.key, write.status, written.now_ms
-    row.wake_ms = None if write.status in ENDED else write.wake_ms
+    row.status, row.updated_ms, row.wake_ms = write.status, written.now_ms, write.wake_ms
     row.result, row.cancelled = write.result or row.result, write.cancelled
     row.stop = (write.stop or row.stop) if write.status == "stopped" else None

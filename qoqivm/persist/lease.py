@@ -46,7 +46,8 @@ class Lease:
         self._grace_until_ms = -math.inf
 
     def is_valid(self) -> bool:
-        return not self.revoked and self._clock.steady_ms() < self._trusted_until_ms
+        until_ms = self._trusted_until_ms
+        return not self.revoked and (until_ms == math.inf or self._clock.steady_ms() < until_ms)
 
     def needs_renewal(self) -> bool:
         return self._clock.steady_ms() >= self._renewed_ms + self.length_ms / RENEWALS_PER_LEASE

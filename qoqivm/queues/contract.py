@@ -8,6 +8,7 @@ from typing import Protocol
 from msgspec import Struct
 
 from qoqivm.persist.store import Store
+from qoqivm.queues.current import CurrentStep
 from qoqivm.vm.limits import Limits
 from qoqivm.vm.program import Program, Step
 from qoqivm.vm.values import Value
@@ -19,12 +20,7 @@ APPLICATION_MISTAKE = "R0016"
 class Request(Struct):
     step: Step
     arguments: list[Value]  # the attempt's own copy
-    key: str
-    attempt: int
-    instance: str
-    version: str
-    deadline_ms: int
-    token: Callable[[], str]  # makes the secret that a later answer must carry
+    current: CurrentStep
     read: Callable[[object], Value]  # checks a result against the declared type; raises Invalid
 
 

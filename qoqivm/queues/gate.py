@@ -132,7 +132,8 @@ class Lane:
 
     def leave(self) -> None:
         self._gate.running -= 1
-        self._gate.admit()
+        if self._gate.line:
+            self._gate.admit()
 
     def note(self, outcome: Outcome) -> None:
         """Learn from an attempt what is up and what is down."""

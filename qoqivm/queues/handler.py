@@ -36,7 +36,7 @@ class Handler:
         self.name = getattr(function, "__name__", type(function).__name__)
         self.is_async = inspect.iscoroutinefunction(function)
         self._signature = inspect.signature(function)
-        self._bindings: dict[tuple[str, ...], list[tuple[str, Any]]] = {}
+        self._bindings: dict[tuple[str, ...], list[tuple[str, str, Any]]] = {}
 
     @cached_property
     def _hints(self) -> dict[str, Any]:
@@ -57,8 +57,8 @@ class Handler:
         snake = declared if declared in parameters else snake_case(declared)
         return snake if snake in parameters else declared
 
-    def _binding(self, declared: tuple[str, ...]) -> list[tuple[str, Any]]:
-        """Its own name and annotation for each parameter. Raises Invalid if it cannot take them."""
+    def _binding(self, declared: tuple[str, ...]) -> list[tuple[str, str, Any]]:
+        """Each parameter, with its own name and annotation for it. Raises Invalid."""
         if declared not in self._bindings:
             names = [self._own_name(name) for name in declared]
             try:
@@ -66,9 +66,10 @@ class Handler:
             except TypeError as error:
                 raise errors.Invalid(f"must take ({', '.join(names)}): {error}") from None
             try:
-                self._bindings[declared] = [(name, self._hints.get(name, Any)) for name in names]
+                hints = [self._hints.get(name, Any) for name in names]
             except Exception as error:
                 raise errors.Invalid(f"has an annotation that cannot be read: {error}") from None
+            self._bindings[declared] = list(zip(declared, names, hints, strict=True))
         return self._bindings[declared]
 
     def problems(self, step: Step, program: Program) -> list[str]:
@@ -77,7 +78,7 @@ class Handler:
             binding = self._binding(tuple(parameter.name for parameter in step.parameters))
             misfits = [
                 (name, misfit(parameter.type, annotation, program))
-                for (name, annotation), parameter in zip(binding, step.parameters, strict=True)
+                for (_, name, annotation), parameter in zip(binding, step.parameters, strict=True)
             ]
         except errors.Invalid as error:
             return [f"{about} {error}"]
@@ -91,9 +92,9 @@ class Handler:
         except errors.Invalid as error:
             return NotSent(f"the handler of step '{current.name}' {error}", only_this_step=True)
         filled = {}
-        for (name, annotation), plain in zip(binding, arguments.values(), strict=True):
+        for declared, name, annotation in binding:
             try:
-                filled[name] = fill(plain, annotation)
+                filled[name] = fill(arguments[declared], annotation)
             except Exception as error:
                 why = f"'{name}' does not fit the handler {self.name}: {error}"
                 return Broken(APPLICATION_MISTAKE, why)
@@ -109,7 +110,7 @@ class Handler:
         CURRENT.set(current)  # each attempt runs in a task, and so a context, of its own
         try:
             answer = await self._begin(positional, named)
-            return Answered(await answer if inspect.isawaitable(answer) else answer)
+            return Answered(await answer if hasattr(answer, "__await__") else answer)
         except Retry as retry:
             return Again(str(retry), retry.after_ms)
         except Fail as failure:

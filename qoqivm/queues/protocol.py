@@ -5,7 +5,7 @@ from __future__ import annotations
 import base64
 import hmac
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from decimal import Decimal
 from typing import Any
 
@@ -26,6 +26,7 @@ from qoqivm.queues.contract import (
 from qoqivm.texts import encodable
 from qoqivm.vm.json import Mismatch, from_python, parse, to_plain
 from qoqivm.vm.limits import JSON_DEPTH
+from qoqivm.vm.values import Value
 
 _TOLERANCE_S = 300  # of a signature's time, either way
 _SHORTEST_KEY_BYTES = 16
@@ -72,18 +73,25 @@ def is_genuine(key: bytes, headers: Mapping[str, str], body: bytes) -> bool:
     return fresh and any(hmac.compare_digest(expected, each) for each in offered)
 
 
+def named_arguments(request: Request, form: Callable[[Value], Any]) -> dict[str, Any]:
+    named, values = {}, iter(request.arguments)
+    for parameter in request.step.parameters:
+        named[parameter.name] = form(next(values))
+    return named
+
+
 def body_of(request: Request) -> dict[str, Any]:
     """Raises Mismatch for arguments that JSON cannot hold."""
-    names = (parameter.name for parameter in request.step.parameters)
+    current = request.current
     return {
-        "step": request.step.name,
-        "args": dict(zip(names, map(to_plain, request.arguments), strict=True)),
-        "key": request.key,
-        "attempt": request.attempt,
-        "instance": request.instance,
-        "version": request.version,
-        "deadline": request.deadline_ms,
-        "token": request.token(),
+        "step": current.name,
+        "args": named_arguments(request, to_plain),
+        "key": current.key,
+        "attempt": current.attempt,
+        "instance": current.instance,
+        "version": current.version,
+        "deadline": current.deadline,
+        "token": current.token,
     }
 
 
@@ -146,7 +154,7 @@ def without_token(outcome: Outcome, request: Request) -> Outcome:
     """An application that quotes its request must not get the token into the store."""
     if type(outcome) is Answered:
         return outcome
-    token = request.token()
+    token = request.current.token
     texts = {name: text for name, text in asdict(outcome).items() if type(text) is str}
     return replace(outcome, **{n: text.replace(token, "(token)") for n, text in texts.items()})
 

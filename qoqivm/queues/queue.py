@@ -13,7 +13,7 @@ from qoqivm.queues.depot import GatedDepot
 from qoqivm.queues.filling import snake_case
 from qoqivm.queues.handler import Handler
 from qoqivm.queues.pace import Pace
-from qoqivm.queues.protocol import checked
+from qoqivm.queues.protocol import checked, named_arguments
 from qoqivm.vm.json import Mismatch, to_python
 from qoqivm.vm.program import Program
 
@@ -100,13 +100,6 @@ class Queue:
         return LocalDepot(self)
 
 
-def current_of(request: Request) -> CurrentStep:
-    return CurrentStep(
-        *(request.step.name, request.key, request.attempt, request.instance),
-        *(request.version, request.deadline_ms, request.token),
-    )
-
-
 class LocalDepot(GatedDepot):
     remote = False
 
@@ -123,9 +116,8 @@ class LocalDepot(GatedDepot):
 
     async def deliver(self, request: Request) -> Outcome:
         try:
-            values = zip(request.step.parameters, request.arguments, strict=True)
-            arguments = {parameter.name: to_python(value) for parameter, value in values}
+            arguments = named_arguments(request, to_python)
         except Mismatch as error:
             return Broken(APPLICATION_MISTAKE, f"its arguments cannot be handed over: {error}")
-        outcome = await self._queue.carry_out(arguments, current_of(request))
+        outcome = await self._queue.carry_out(arguments, request.current)
         return checked(request, outcome.value) if type(outcome) is Answered else outcome

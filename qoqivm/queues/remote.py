@@ -117,7 +117,9 @@ class RemoteDepot(GatedDepot):
             return Unanswered(f"the connection to the application was cut ({type(error).__name__})")
 
     async def _post(self, request: Request, body: bytes) -> Outcome:
-        headers = signed_headers(self._key, f"{request.key}_{request.attempt}", body)
+        headers = signed_headers(
+            self._key, f"{request.current.key}_{request.current.attempt}", body
+        )
         session = self._sessions[request.step.settled]
         async with session.post(
             self._url, data=body, headers=headers, allow_redirects=False

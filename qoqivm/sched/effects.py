@@ -2,34 +2,21 @@
 
 from __future__ import annotations
 
-from collections import deque
-from collections.abc import Callable, Iterable
-
-import cbor2
+from msgspec import Struct
 
 from qoqivm.persist.records import Watch
-from qoqivm.texts import abridged
-from qoqivm.vm.show import show
-from qoqivm.vm.values import Value
-
-Entry = tuple[int, str, str]  # moment, kind, text
-
-_ENTRY_CHARACTERS = 2_000
 
 
-class Effects:
+class Effects(Struct, gc=False):
     """These commit with a snapshot or not at all."""
 
-    __slots__ = ("births", "cancel_children", "finished", "replies", "taken", "unwatch", "watches")
-
-    def __init__(self) -> None:
-        self.finished: list[int] = []  # steps whose rows are no longer needed
-        self.taken: dict[str, int] = {}  # by inbox, the last message taken
-        self.replies: list[tuple[str, str, bytes]] = []
-        self.births: dict[str, tuple[str, bytes, bool]] = {}  # flow, fields, is it a child
-        self.cancel_children: str | None = None
-        self.watches: dict[int, Watch] = {}
-        self.unwatch: list[int] = []
+    finished: list[int] = []  # steps whose rows are no longer needed
+    taken: dict[str, int] = {}  # by inbox, the last message taken
+    replies: list[tuple[str, str, bytes]] = []
+    births: dict[str, tuple[str, bytes, bool]] = {}  # flow, fields, is it a child
+    cancel_children: str | None = None
+    watches: dict[int, Watch] = {}
+    unwatch: list[int] = []
 
     @property
     def awaited(self) -> bool:
@@ -39,53 +26,3 @@ class Effects:
     def drop_watch(self, number: int) -> None:
         self.watches.pop(number, None)
         self.unwatch.append(number)
-
-
-class Journal:
-    """The history not yet written. It outlives a turn that fails."""
-
-    __slots__ = ("echo", "entries", "now_ms")
-
-    def __init__(self, now_ms: Callable[[], int], kept: int, echo: Callable[[str], object]) -> None:
-        self.now_ms = now_ms
-        self.echo = echo  # gets the program's output at once, and whole
-        self.entries: deque[Entry] = deque(maxlen=kept)
-
-    def note(self, kind: str, text: str) -> None:
-        self.entries.append((self.now_ms(), kind, abridged(text, _ENTRY_CHARACTERS)))
-
-    def keep_output(self) -> None:
-        """A turn was thrown away. What it did will be noted again, but a step's output will not."""
-        self._keep("output", "log")
-
-    def keep_past(self) -> None:
-        """A turn has failed. What came before it stands, and what it decided did not happen."""
-        self._keep("output", "log", "step", "undo", "attempt", "moved")
-
-    def _keep(self, *kinds: str) -> None:
-        kept = [entry for entry in self.entries if entry[1] in kinds]
-        self.entries.clear()
-        self.entries += kept
-
-    def write(self, text: str) -> None:
-        self.note("output", text.removesuffix("\n"))
-        self.echo(text)
-
-    def log(self, level: str, message: str, fields: dict[str, Value]) -> None:
-        line = log_line(level, message, fields)
-        self.note("log", line)
-        self.echo(line + "\n")
-
-
-def entries_to_bytes(entries: Iterable[Entry]) -> bytes:
-    """A CBOR sequence, so that the store may join one such chunk to the next."""
-    return b"".join(map(cbor2.dumps, entries))
-
-
-def entries_from_bytes(chunk: bytes) -> list[Entry]:
-    return [tuple(entry) for entry in cbor2.loads(b"\x9f" + chunk + b"\xff")]  # as one array
-
-
-def log_line(level: str, message: str, fields: dict[str, Value]) -> str:
-    pairs = (f"{name}={show([value], None)[1:-1]}" for name, value in fields.items())
-    return " ".join([f"[{level}]", message, *pairs])

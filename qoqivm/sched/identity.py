@@ -10,8 +10,6 @@ from hashlib import blake2b
 
 from qoqivm.vm.limits import NAME_BYTES
 
-_VERSION_4 = (0xF << 76) | (0x3 << 62), (0x4 << 76) | (0x2 << 62)  # bits to clear, bits to set
-
 
 def _draw(seed: bytes, purpose: bytes, counter: int, size: int) -> bytes:
     return blake2b(counter.to_bytes(16), key=seed, person=purpose, digest_size=size).digest()
@@ -27,9 +25,10 @@ def child_seed(seed: bytes, counter: int, name: str) -> bytes:
 
 
 def step_key(seed: bytes, number: int) -> str:
-    bits = int.from_bytes(_draw(seed, b"key", number, 16)) & ~_VERSION_4[0] | _VERSION_4[1]
-    text = f"{bits:032x}"
-    return f"{text[:8]}-{text[8:12]}-{text[12:16]}-{text[16:20]}-{text[20:]}"
+    """A UUID of version 4."""
+    text = _draw(seed, b"key", number, 16).hex()
+    variant = "89ab"[int(text[16], 16) & 3]
+    return f"{text[:8]}-{text[8:12]}-4{text[13:16]}-{variant}{text[17:20]}-{text[20:]}"
 
 
 def attempt_token(seed: bytes, instance: int, number: int, attempt: int) -> str:

@@ -12,9 +12,10 @@ from typing import cast
 from qoqivm.persist.records import Cancel, News, Row, Status
 from qoqivm.sched import identity, waking
 from qoqivm.sched.case import Kind
-from qoqivm.sched.effects import Effects, Journal
+from qoqivm.sched.effects import Effects
 from qoqivm.sched.ending import CHILDREN_WATCH, Children, declared_undo, wind_down
 from qoqivm.sched.inboxes import Mailbox
+from qoqivm.sched.journal import Journal
 from qoqivm.sched.needs import Lookup, Need
 from qoqivm.sched.roots import HEADER, revive, update_roots
 from qoqivm.sched.scheduler import Halted, Scheduler
@@ -102,14 +103,22 @@ class Instance:
     def _header_rest(self) -> tuple[Value, ...]:
         scheduler = self.scheduler
         return (
-            *(scheduler.last_task, self.draws, self.children, self.heard),
-            *(self.undos, scheduler.unheeded, scheduler.returned, self.cancelled),
+            scheduler.last_task,
+            self.draws,
+            self.children,
+            self.heard,
+            self.undos,
+            scheduler.unheeded,
+            scheduler.returned,
+            self.cancelled,
         )
 
-    def save(self) -> Part:
+    def save(self, now_ms: int) -> Part:
         scheduler, limit = self.scheduler, self.machine.limits.snapshot_bytes
         rest = self._saved_rest = self._header_rest()
-        header = (self.now_ms(), scheduler.counter)
+        if now_ms > self.clock_ms:
+            self.clock_ms = now_ms
+        header = (self.clock_ms, scheduler.counter)
         self.roots[HEADER] = header if rest == _USUAL else header + rest
         changed = update_roots(scheduler, self.roots)
         changed.add(HEADER)

@@ -20,7 +20,7 @@ from qoqivm.sched.timers import Timers
 from qoqivm.vm.failure import FATAL, Failure
 from qoqivm.vm.fiber import Calling, Failed, Paused, Returned, Stepping, Stop, Waiting
 from qoqivm.vm.machine import Machine
-from qoqivm.vm.snapshot import clone
+from qoqivm.vm.snapshot import copies
 from qoqivm.vm.unwind import locate
 from qoqivm.vm.values import Closure, Struct, Value, err, is_err, ok
 
@@ -102,7 +102,7 @@ class Scheduler:
                 self.follow(task, machine.run(task.frames, until_s, cleanup))
                 if perf_counter() >= until_s:
                     self.needs.append(Breathe())
-            elif not self._let_next_in():
+            elif not ((self.arrivals or self.timers.live) and self._let_next_in()):
                 return None
 
     def _let_next_in(self) -> bool:
@@ -134,7 +134,9 @@ class Scheduler:
 
     def follow(self, task: Task, stop: Stop) -> None:
         """Do what a task has stopped for."""
-        if type(stop) is Returned:
+        if type(stop) is Stepping and not task.marks & CANCEL_ASKED:
+            self._step(task, stop)
+        elif type(stop) is Returned:
             self._end(task, stop.value, None)
         elif type(stop) is Failed:
             self._end(task, None, stop.failure)
@@ -142,8 +144,6 @@ class Scheduler:
             self.ready.appendleft(task)
         elif task.marks & CANCEL_ASKED:
             self._throw_cancellation(task)
-        elif type(stop) is Stepping:
-            self._step(task, stop)
         elif type(stop) is Waiting:
             parking.wait(self, task, stop.waitables)
         elif type(stop) is Calling:
@@ -195,7 +195,7 @@ class Scheduler:
         self.halted = self.halted or Halted(failure, task)
 
     def _make_ready(self, task: Task) -> None:
-        task.order = self.count()
+        task.order = self.counter = self.counter + 1
         self.changed.add(task.id)
         self.ready.append(task)
 
@@ -229,7 +229,7 @@ class Scheduler:
     def _step(self, task: Task, stop: Stepping) -> None:
         step, machine = stop.step, self.machine
         if not self.plain_steps:
-            self.ask(step.name, list(map(clone, stop.arguments)), task)
+            self.ask(step.name, copies(stop.arguments), task)
         elif step.body is None:
             problem = f"'{step.name}' is carried out by a queue, so only a flow can call it"
             self.resume(task, Failure("argument", problem))

@@ -24,7 +24,6 @@ from qoqivm.persist.records import ENDED
 from qoqivm.queues.contract import Answered, Outcome
 from qoqivm.queues.handler import Handler
 from qoqivm.queues.protocol import checked
-from qoqivm.queues.queue import current_of
 from qoqivm.testing.stage import Crash, Replacement, Stage
 from qoqivm.vm import program as bytecode
 from qoqivm.vm.json import to_python
@@ -53,7 +52,7 @@ class _Fake(Handler):
     async def replacement(self, attempt: Attempt) -> Outcome:
         request = attempt.request()
         arguments = self.filled_in_order([to_python(value) for value in request.arguments])
-        outcome = await self.invoke(arguments, {}, current_of(request))
+        outcome = await self.invoke(arguments, {}, request.current)
         return checked(request, outcome.value) if type(outcome) is Answered else outcome
 
 

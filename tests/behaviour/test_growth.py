@@ -4,7 +4,7 @@ from unittest import mock
 
 import pytest
 
-from qoqivm.engine import loading
+from qoqivm.engine import release
 from tests.behaviour.conftest import opened
 from tests.support.flows import flow
 from tools.flow_growth import JOBS, measure
@@ -15,13 +15,13 @@ BULKY = 'let held = "x".repeat(50_000); for _ in 0..4 { say(wait self.mail.recei
 @pytest.fixture
 def restores(monkeypatch):
     """The size of each snapshot that is read back."""
-    sizes, restore = [], loading.restore
+    sizes, restore = [], release.restore
 
     def counted(parts, program):
         sizes.append(sum(map(len, parts)))
         return restore(parts, program)
 
-    monkeypatch.setattr(loading, "restore", counted)
+    monkeypatch.setattr(release, "restore", counted)
     return sizes
 
 

@@ -6,9 +6,8 @@ from functools import lru_cache
 import qoqivm
 from qoqivm.engine.environment import Environment
 from qoqivm.engine.release import Release
-from qoqivm.persist.records import Row
-from qoqivm.sched.effects import Journal
-from qoqivm.sched.instance import Instance
+from qoqivm.persist.records import Claim, News, Row
+from qoqivm.sched.journal import Journal
 from qoqivm.sched.move.place import Place, place_of
 from qoqivm.sched.move.upgrade import Upgrade
 from qoqivm.vm.limits import Limits
@@ -34,17 +33,15 @@ class Driver:
 
     def __init__(self, text, stages=()):
         self.now_ms, self.trace, self.stages = 0, [], stages
-        self._take_up(release_of(text))
-        self.instance.begin(self.release.with_inboxes(self.release.read_fields(FLOW, {})[0]))
+        release = release_of(text)
+        self._take_up(release, release.read_fields(FLOW, {})[1], [])
         self._turn()
 
-    def _take_up(self, release):
+    def _take_up(self, release, fields, parts):
         row = Row(1, "job", FLOW, "", "running", 0, 0, b"")
+        claim = Claim(row, 0, b"s" * 16, fields, parts, (), News(0, 0), None, 0, 0)
         journal = Journal(lambda: self.now_ms, 10, lambda text: None)
-        self.release = release
-        self.instance = Instance(
-            release.image, release.program.flows[FLOW], row, b"s" * 16, journal
-        )
+        self.release, self.instance = release, release.instance_of(claim, journal)
         self.instance.machine.stages = self.stages
 
     def _turn(self):
@@ -55,7 +52,7 @@ class Driver:
             self.trace.append((call.name, show(call.arguments, None), call.number))
         scheduler.asked = []
         if not self.instance.ended:
-            self.instance.save()
+            self.instance.save(self.now_ms)
 
     def step(self):
         """Answer the oldest step, or else pass the stage, or else let the next timer end."""
@@ -96,8 +93,7 @@ class Driver:
         roots, _ = restore([part.data], upgrade.old)
         upgrade.move(FLOW, place, roots, Machine(new.image, new), {})
         staged = self.instance.scheduler.staged
-        self._take_up(new)
-        self.instance.restore(*restore([Saver(new.program).save(roots, ()).data], new.program))
+        self._take_up(new, None, [Saver(new.program).save(roots, ()).data])
         self.instance.scheduler.staged = staged
         return None
 

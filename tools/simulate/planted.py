@@ -59,10 +59,10 @@ def _keep_taken_messages(write, holder, decided):
     return write(holder, decided)
 
 
-def _miss_changes_in_place(save, instance):
+def _miss_changes_in_place(save, instance, now_ms):
     if instance.saver.touched:
         instance.saver.touched.clear()
-    return save(instance)
+    return save(instance, now_ms)
 
 
 BUGS = {

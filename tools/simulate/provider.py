@@ -86,15 +86,15 @@ class Application(GatedDepot):
         return []
 
     async def deliver(self, request: Request) -> Outcome:
-        run = self._run
+        run, step = self._run, request.current
         await asyncio.get_running_loop().daemon.if_alive()
         if run.faults.strikes("queue down"):
             return NotSent("no connection")
-        answer, delay_s = _serve(run, request.key, request.attempt)
+        answer, delay_s = _serve(run, step.key, step.attempt)
         later = answer != "retry" and run.random.random() < 0.5
         if later:
             # It may overtake the word that it will come.
-            run.client(self._answer(request.key, request.attempt, request.token(), answer), delay_s)
+            run.client(self._answer(step.key, step.attempt, step.token, answer), delay_s)
             delay_s = run.random.choice([0, 0.01])
         await asyncio.sleep(delay_s)
         if run.faults.strikes("cut request"):

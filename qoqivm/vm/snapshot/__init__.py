@@ -6,7 +6,7 @@ of rows that refer to each other by number, so nothing here recurses.
 """
 
 from qoqivm.vm.snapshot.layout import Roots, SnapshotError
-from qoqivm.vm.snapshot.packed import clone, digest, pack, unpack
+from qoqivm.vm.snapshot.packed import clone, copies, digest, pack, unpack
 from qoqivm.vm.snapshot.saver import Part, Saver, restore
 
 __all__ = [
@@ -15,6 +15,7 @@ __all__ = [
     "Saver",
     "SnapshotError",
     "clone",
+    "copies",
     "digest",
     "pack",
     "restore",

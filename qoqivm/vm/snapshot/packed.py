@@ -5,6 +5,8 @@ The bytes name their shapes, so they mean the same under any version of any prog
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 import cbor2
 
 from qoqivm.vm.snapshot import layout
@@ -46,6 +48,14 @@ def clone(value: Value) -> Value:
         return value[:]
     writer, rows = _table_of(value)
     return Reader(NO_PROGRAM, list(writer.shapes), rows).read([[0]])[0]
+
+
+def copies(values: Sequence[Value]) -> list[Value]:
+    """A clone of each."""
+    for value in values:
+        if type(value) not in SCALARS:
+            return [*map(clone, values)]
+    return [*values]
 
 
 def digest(value: Value) -> bytes:
