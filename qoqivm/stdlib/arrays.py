@@ -5,7 +5,8 @@ from __future__ import annotations
 import math
 import operator
 from collections.abc import Callable
-from functools import cmp_to_key, reduce
+from contextlib import suppress
+from functools import cmp_to_key, partial, reduce
 from itertools import chain
 
 from qoqivm.stdlib.checks import (
@@ -19,11 +20,15 @@ from qoqivm.stdlib.checks import (
 )
 from qoqivm.stdlib.core import join_shown
 from qoqivm.stdlib.registry import native
-from qoqivm.vm.compare import compare, equal
+from qoqivm.vm.compare import compare, equal, own_method
+from qoqivm.vm.comparisons import compared_keys
 from qoqivm.vm.machine import Machine
 from qoqivm.vm.runtime import in_bounds, key_copy
 from qoqivm.vm.snapshot.changes import LAST_TURN
-from qoqivm.vm.values import DATE, DURATION, Map, Struct, Value
+from qoqivm.vm.values import DATE, DURATION, Closure, Map, Struct, Value
+
+_ALWAYS_ORDERED = ({int}, {str}, {bool})
+_FEW_KEYS = 100  # are sorted sooner than their `compare` is translated
 
 native("arrays.len")(len)
 native("arrays.isEmpty")(operator.not_)
@@ -166,8 +171,10 @@ def total(numbers: list[Value]) -> Value:
 
 @native("arrays.unique", takes_machine=True)
 def unique(machine: Machine, items: list[Value]) -> list[Value]:
+    if (forms := frozen_forms(machine, items)) is items:
+        return list(dict.fromkeys(items))
     firsts: dict[object, Value] = {}
-    for frozen, item in zip(frozen_forms(machine, items), items, strict=True):
+    for frozen, item in zip(forms, items, strict=True):
         firsts.setdefault(frozen, item)
     return list(firsts.values())
 
@@ -194,7 +201,7 @@ def tally(machine: Machine, keys: list[Value]) -> Map:
 def _python_ranks(keys: list[Value]) -> list[Value] | None:
     """Stand-ins that Python orders as the language orders the keys, if there are such."""
     kinds = set(map(type, keys))
-    if kinds in ({int}, {str}, {bool}) or (kinds == {float} and not any(map(math.isnan, keys))):
+    if kinds in _ALWAYS_ORDERED or (kinds == {float} and not any(map(math.isnan, keys))):
         return keys
     if kinds == {Struct} and {key.shape for key in keys} in ({DURATION}, {DATE}):
         return [key.fields[0] for key in keys]
@@ -223,19 +230,32 @@ def _ranks(machine: Machine, keys: list[Value]) -> list[Value]:
 
 @native("arrays.sorted", takes_machine=True)
 def sort_naturally(machine: Machine, items: list[Value]) -> list[Value]:
-    ranks = _ranks(machine, items)
-    return sorted(items) if ranks is items else _in_order(items, ranks)
+    return sort_by_keys(machine, items, items)
 
 
 @native("arrays.sortByKeys", takes_machine=True)
 def sort_by_keys(machine: Machine, items: list[Value], keys: list[Value]) -> list[Value]:
+    method = len(keys) > _FEW_KEYS and own_method(machine.image.orders, *keys)
+    if method and (harmless := machine.image.translator.harmless(method)):
+        with suppress(Exception):  # it gave up: the whole way finds out why
+            return _in_order(items, list(map(cmp_to_key(partial(harmless, machine, 0, ())), keys)))
     return _in_order(items, _ranks(machine, keys))
 
 
-def _in_order(items: list[Value], ranks: list[Value]) -> list[Value]:
+@native("arrays.sortByPart")
+def sort_by_part(items: list[Value], before: Closure) -> list[Value] | None:
+    """None unless all that `before` does is compare one part of two items with `<` or `>`."""
+    compared = compared_keys(before.function, items)
+    if compared is None or (ranks := _python_ranks(compared[0])) is None:
+        return None
+    return _in_order(items, ranks, descending=compared[1])
+
+
+def _in_order(items: list[Value], ranks: list[Value], descending: bool = False) -> list[Value]:
+    if ranks is items:
+        return sorted(items, reverse=descending)
     # Python asks for the keys once each, in order, and before any comparison can change `items`.
-    remaining = iter(ranks)
-    return sorted(items, key=lambda _: next(remaining))
+    return sorted(items, key=partial(next, iter(ranks)), reverse=descending)
 
 
 def _extreme(choose: Callable[..., Value]) -> Callable[[Machine, list[Value], list[Value]], Value]:

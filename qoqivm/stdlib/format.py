@@ -23,6 +23,9 @@ def fixed(machine: Machine, number: float, digits: int) -> str:
         raise Failure("argument", f"the decimals must be from 0 to {_MOST_DIGITS}, not {digits}")
     if not math.isfinite(number):
         return show_float(number)
+    scaled = abs(number) * 10.0**digits
+    if scaled < 1e12 and abs(scaled % 1 - 0.5) > 0.001:  # far from a tie, any rounding is right
+        return fit_text(machine, f"{number:z.{digits}f}")
     rounded = _CONTEXT.quantize(Decimal(repr(number)), Decimal(f"1e-{digits}"))
     return fit_text(machine, f"{rounded:zf}")
 

@@ -64,7 +64,9 @@ def values(table: Map) -> list[Value]:
 
 @native("map.entries")
 def entries(table: Map) -> list[tuple[Value, Value]]:
-    return [(key_copy(key), value) for key, value in table.entries.values()]
+    # A key that is its own frozen form cannot be changed.
+    pairs = table.entries.items()
+    return [pair if pair[0] == frozen else (key_copy(pair[0]), pair[1]) for frozen, pair in pairs]
 
 
 @native("map.copy")

@@ -23,8 +23,10 @@ def empty() -> Set:
 
 @native("set.of", takes_machine=True)
 def of(machine: Machine, items: list[Value]) -> Set:
+    if (forms := frozen_forms(machine, items)) is items:
+        return _holding({item: item for item in items})
     made = Set()
-    for frozen, item in zip(frozen_forms(machine, items), items, strict=True):
+    for frozen, item in zip(forms, items, strict=True):
         if frozen not in made.entries:
             made.entries[frozen] = key_copy(item)
     return made
@@ -53,9 +55,9 @@ def remove(machine: Machine, members: Set, item: Value) -> bool:
 
 @native("set.union", takes_machine=True)
 def union(machine: Machine, left: Set, right: Set) -> Set:
-    added = difference(right, left).entries
-    require_array_room(machine, len(left.entries) + len(added))
-    return _holding(left.entries | added)
+    entries = {**left.entries, **right.entries, **left.entries}
+    require_array_room(machine, len(entries))
+    return _holding(entries)
 
 
 @native("set.intersection")

@@ -19,12 +19,12 @@ if TYPE_CHECKING:
 PLAIN = frozenset({int, float, str, bool, type(None)})
 _NUMBERS = frozenset({int, float})
 _EXACT = frozenset({int, str})
-_ORDERED = _NUMBERS | _EXACT
+ORDERED = _NUMBERS | _EXACT
 # A key's parts are counted each time they are reached, so a small value that shares can be vast.
 _KEY_PARTS = 16_000_000
 # Maps inside the values of Maps inside a key: the one nesting that a frozen form keeps.
 _KEY_MAP_DEPTH = 32
-_TRUE, _FALSE, _NAN, _END = object(), object(), object(), object()
+TRUE, FALSE, _NAN, END = object(), object(), object(), object()
 
 _Pairs = Iterator[tuple[Value, Value]]
 
@@ -120,19 +120,21 @@ def _matched_parts(left: Value, right: Value) -> _Pairs | None:
 def compare(left: Value, right: Value, machine: Machine) -> int:
     """-1, 0 or 1. Tuples and arrays go by their first difference, and NaN comes last."""
     kind = type(left)
-    if kind is tuple and type(right) is tuple and left and right:
+    if kind is Struct and type(right) is Struct and left.shape is right.shape:
+        if method := machine.image.orders.get(left.shape.type_name):
+            try:
+                order = machine.image.harmless[method](machine, 0, (), left, right)
+            except Exception:
+                order = machine.call(method, (left, right))
+            return -1 if order < 0 else 1 if order > 0 else 0
+    elif kind is tuple and type(right) is tuple and left and right:
         # As a rule the first items decide, as in a heap of (cost, node).
         first, other = left[0], right[0]
-        if type(first) in _ORDERED and type(first) is type(other):
+        if type(first) in ORDERED and type(first) is type(other):
             if first < other:
                 return -1
             if first > other:
                 return 1
-    elif kind in _ORDERED and kind is type(right):
-        if left < right:
-            return -1
-        if left > right:
-            return 1
     if kind is list or kind is tuple:
         return _compare_in_depth(left, right, machine)
     return _compare_whole(left, right, machine)
@@ -193,7 +195,9 @@ def freeze(key: Value) -> object:
                 break
         else:
             return key if kind is tuple else (key.shape, *key.fields) if key.fields else key.shape
-    if kind in PLAIN:
+    elif kind is list and _EXACT.issuperset(map(type, key)):
+        return (list, *key)
+    elif kind in PLAIN:
         return _freeze_plain(key)
     frozen = _flatten(key, 0)[:-1]
     # A tuple held as `Any` may have 2.0 where its equal has 2.
@@ -203,7 +207,7 @@ def freeze(key: Value) -> object:
 
 
 def _freeze_plain(key: Value) -> object:
-    return _TRUE if key is True else _FALSE if key is False else key if key == key else _NAN
+    return TRUE if key is True else FALSE if key is False else key if key == key else _NAN
 
 
 def _flatten(key: Value, map_depth: int) -> tuple[object, ...]:
@@ -212,8 +216,9 @@ def _flatten(key: Value, map_depth: int) -> tuple[object, ...]:
     outer: dict[int, Iterator[Value]] = {}  # by the id of each open value: what follows it
     while True:
         for part in parts:
-            if type(part) in PLAIN:
-                tokens.append(_freeze_plain(part))
+            kind = type(part)
+            if kind in PLAIN or (kind is Variant and not part.fields):
+                tokens.append(part if kind in _EXACT else freeze(part))
                 continue
             if id(part) in outer or map_depth > _KEY_MAP_DEPTH:
                 raise Failure("argument", "a key cannot hold itself, or Maps nested this deep")
@@ -227,7 +232,7 @@ def _flatten(key: Value, map_depth: int) -> tuple[object, ...]:
             if not outer:
                 return tuple(tokens)
             _, parts = outer.popitem()
-            tokens.append(_END)
+            tokens.append(END)
 
 
 def _key_parts(holder: Value, map_depth: int) -> tuple[object, Iterator[Value]]:

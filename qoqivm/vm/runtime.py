@@ -153,7 +153,8 @@ def keys(holder: dict[str, Value] | Map | Set) -> list[Value]:
         return list(holder)
     entries = holder.entries.values()
     found = list(entries) if isinstance(holder, Set) else [key for key, _ in entries]
-    return found if PLAIN.issuperset(map(type, found)) else list(map(key_copy, found))
+    # A key that is its own frozen form cannot be changed.
+    return found if found == list(holder.entries) else list(map(key_copy, found))
 
 
 def key_copy(key: Value) -> Value:
@@ -165,18 +166,25 @@ def key_copy(key: Value) -> Value:
     kind = type(key)
     if kind in PLAIN:
         return key
-    if kind is Struct and PLAIN.issuperset(map(type, key.fields)):
+    if kind is Struct and _cannot_change(key.fields):
         return Struct(key.shape, key.fields.copy())
-    parts = [key]
+    if kind is list and _cannot_change(key):
+        return key.copy()
+    if not _cannot_change([key]):
+        # One that holds a function or a connection is no data, and cannot be copied.
+        with suppress(SnapshotError):
+            return clone(key)
+    return key
+
+
+def _cannot_change(values: list[Value]) -> bool:
+    parts = values.copy()
     for part in parts:
         if type(part) is tuple or type(part) is Variant:
             parts += part.fields if isinstance(part, Variant) else part
         elif type(part) not in PLAIN:
-            # One that holds a function or a connection is no data, and cannot be copied.
-            with suppress(SnapshotError):
-                return clone(key)
-            break
-    return key
+            return False
+    return True
 
 
 def cast(value: Value, expected: Type, program: Program) -> Value:

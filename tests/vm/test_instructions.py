@@ -65,7 +65,7 @@ def set_of(*items):
 ARRAYS = [[], [5], [5, 6, 7]]
 INDEXES = [-1, 0, 2, 3, INT_MAX]
 TEXTS = ["", "1", " 1ß ", "ßßß"]
-FLOATS = [0.0, -0.0, -2.5, 2.5, 9.1e18, 1e300, math.inf, math.nan]
+FLOATS = [0.0, -0.0, -2.5, 0.49999999999999994, 2.5, 9.1e18, 1e300, math.inf, math.nan]
 DICTS = [{}, {"1": 1, "": None}]
 KEYS = [1, True, "a", (1, 2), [1], ok(1)]
 MAPS = [make_map(), make_map(1, "x", (1, 2), None, [1], "y")]
@@ -85,6 +85,7 @@ OPERANDS = {
     "arrays.push": (ARRAYS, [9]),
     "arrays.swap": (ARRAYS, INDEXES, INDEXES),
     "arrays.removeAt": (ARRAYS, INDEXES),
+    "arrays.fill": (INDEXES, [9]),
     "arrays": (ARRAYS,),
     "dict.len": (DICTS,),
     "dict.getOr": (DICTS, TEXTS, [9]),
@@ -93,6 +94,11 @@ OPERANDS = {
     "map.getOr": (MAPS, KEYS, [9]),
     "map": (MAPS, KEYS),
     "set.add": ([set_of(), set_of(1, 2, 3)], KEYS),
+    "set.remove": ([set_of(), set_of(1, 2, 3)], KEYS),
+    "string.fromCode": ([-1, 65, 0xD800, 0x1F600, INT_MAX],),
+    "string.count": (TEXTS, TEXTS),
+    "string.repeat": (TEXTS, INDEXES),
+    "string.padRight": (TEXTS, INDEXES, TEXTS),
     "string.code": (TEXTS, INDEXES),
     "string.contains": (TEXTS, TEXTS),
     "string.startsWith": (TEXTS, TEXTS),
@@ -103,6 +109,12 @@ OPERANDS = {
     "string.padLeft": (TEXTS, INDEXES, TEXTS),
     "string.parseInt": (["", "007", "-1", "²", "9" * 18, "9" * 19], [1, 8, 10]),
     "string": (TEXTS,),
+    "math.min": (FLOATS, FLOATS),
+    "math.max": (FLOATS, FLOATS),
+    "math.pow": (FLOATS, FLOATS),
+    "math.clamp": (FLOATS, FLOATS, FLOATS),
+    "math.gcd": (EDGES, EDGES),
+    "math.intPow": (EDGES, EDGES),
     "math": (FLOATS,),
 }
 

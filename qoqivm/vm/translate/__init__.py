@@ -11,7 +11,7 @@ the two agree on every failure and every snapshot.
     layout     jumps and loops, as Python's `if` and `for`
     straight   the instructions between jumps, with `compute`, `calls` and `texts`
     shortcuts  fast forms of opcodes and natives; `integers` works out those of arithmetic
-    typed      what is known of types, and the forms of `==`, keys and texts that follow
+    by_type    the forms that need to know types, which `typed` works out
     queues     the forms for a run that uses a long array as a queue
     writer     the operand stack as Python expressions, over `state` and `listing`
 

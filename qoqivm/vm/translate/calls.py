@@ -17,8 +17,8 @@ from qoqivm.vm.translate.writer import Writer
 
 # Of natives that may call back, and so can have no shortcut.
 _COMMON_CASES = {
-    "core.compare": "(-1 if {a} < {b} else 1 if {a} > {b} else 0) "
-    "if type({a}) is int is type({b}) else compare({a}, {b}, m)",
+    "core.compare": "(-1 if {a} < {b} else 1 if {a} > {b} else 0 if {a} == {b} else {native}) "
+    "if type({a}) is type({b}) in ORDERED else compare({a}, {b}, m)",
     # Python takes `true` for 1 and `false` for 0.
     "arrays.contains": "{b} in {a} "
     "if type({b}) is str or (type({b}) is int and {b} >> 1) else {native}",
@@ -98,4 +98,5 @@ def _check_depth_and_clock(writer: Writer) -> None:
 def _call(writer: Writer, call: Term) -> None:
     node, stack = writer.node, writer.state.stack
     under = stack[: len(stack) - node.taken]
-    writer.finish(writer.assign(call, Site(node.pc + 1, under, writer.loop_state, retries=False)))
+    begun = Site(node.pc + 1, under, writer.loop_state, retries=False)
+    writer.finish(writer.assign(call, None if node.within else begun))

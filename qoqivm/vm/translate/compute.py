@@ -8,11 +8,12 @@ from msgspec.structs import replace
 
 from qoqivm.vm import opcodes as op
 from qoqivm.vm.opcodes import Operand
+from qoqivm.vm.translate.by_type import BY_TYPE
 from qoqivm.vm.translate.integers import ARITHMETIC
 from qoqivm.vm.translate.nodes import CALLS_BACK
 from qoqivm.vm.translate.shortcuts import Shortcut
 from qoqivm.vm.translate.state import ANY_INT, Term, negated, reads_of
-from qoqivm.vm.translate.typed import ANY, INT, SCALARS, STRING, key_forms, result_of, shown
+from qoqivm.vm.translate.typed import ANY, INT, STRING, key_forms, result_of
 from qoqivm.vm.translate.writer import Writer
 from qoqivm.vm.values import INT_MAX
 
@@ -34,20 +35,22 @@ def shortcut_for(writer: Writer) -> Shortcut | None:
     node, library = writer.node, writer.library
     opcode = node.opcode
     name = library.image.program.constants[node.x] if opcode is op.CALL_NATIVE else opcode.name
-    if name in (op.SHOW.name, "core.toString") and (python := shown(writer.operands()[0].type)):
-        return Shortcut(python, text=True)
+    types = (term.type for term in writer.operands())
+    if name in BY_TYPE and (shortcut := BY_TYPE[name](writer, *types)):
+        writer.expose()
+        return shortcut
     if opcode is op.CALL_NATIVE:
         shortcut = library.shortcuts.get(name)
         unnoted = shortcut and library.tracking and shortcut.changes and not shortcut.touch
         return None if unnoted else shortcut
     if arithmetic := ARITHMETIC.get(opcode):
         return arithmetic(*map(writer.state.span, writer.operands()))
-    if opcode is op.EQUAL:
-        return _equality(writer)
     if opcode is op.SAME or opcode is op.DIFFERENT:
         number, other = writer.operands()
         if number.zero_with and other.python == "(0)":
             return Shortcut(opcode.python.replace("{a}", number.zero_with))
+    if opcode is op.DICT and not node.taken:
+        return Shortcut("{{}}")
     if opcode in CALLS_BACK:
         return None
     if shortcut := library.shortcuts.get(name):
@@ -58,25 +61,6 @@ def shortcut_for(writer: Writer) -> Shortcut | None:
         return Shortcut(does=opcode.python, changes=True)
     writer.expose()
     return Shortcut(opcode.python, raises=True)
-
-
-def _equality(writer: Writer) -> Shortcut | None:
-    left, right = writer.operands()
-    library = writer.library
-    if right.shape is not None and right.type.name not in library.image.equalities:
-        test = f"{{a}}.shape is {library.names.constant(right.shape)}"
-        is_variant = left.type.name == right.type.name
-        return Shortcut(test if is_variant else f"type({{a}}) is Variant and {test}")
-    if python := library.equality.between(left.type, right.type):
-        writer.expose()
-        return Shortcut(python)
-    plain = "{a} == {b} if type({a}) is type({b})"
-    if left.type in SCALARS or right.type in SCALARS:
-        return Shortcut(f"{plain} else equal({{a}}, {{b}}, None)")
-    if library.image.equalities:
-        return None
-    writer.expose()
-    return Shortcut(f"{plain} in PLAIN else equal({{a}}, {{b}}, None)", raises=True)
 
 
 def apply(writer: Writer, shortcut: Shortcut) -> None:

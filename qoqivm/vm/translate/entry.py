@@ -7,14 +7,17 @@ its ceiling it unwinds, and goes on from a shallow stack.
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import cache, partial
 from itertools import chain, repeat
 from time import perf_counter
 from typing import TYPE_CHECKING
 
+from qoqivm.vm.collector import SlowedCollector
 from qoqivm.vm.failure import Escape
 from qoqivm.vm.fiber import Frame, Returned
 from qoqivm.vm.image import Image
-from qoqivm.vm.translate.library import Library, Untranslated
+from qoqivm.vm.program import Function
+from qoqivm.vm.translate.library import Entry, Library, Untranslated
 from qoqivm.vm.translate.listing import Retry
 from qoqivm.vm.translate.nodes import COPIED_DEPTH
 from qoqivm.vm.translate.queues import BeginQueueing, Queues
@@ -30,7 +33,14 @@ _FIRST_TICKS, _MOST_TICKS, _QUICK_S = 2, 256, 0.0005
 class Translator:
     def __init__(self, image: Image) -> None:
         self._image = image
-        self._libraries: dict[tuple[bool, bool], Library] = {}
+        # Each mode has code of its own, so that what a machine does not need costs it nothing.
+        self._library = cache(partial(Library, image))
+
+    def harmless(self, function: Function) -> Entry | None:
+        """For a function that is about to be called many times: see `Image.harmless`."""
+        if self._image.translates:
+            self._library(False, False).function_entry(function.index, ())
+        return self._image.harmless.get(function)
 
     def run(
         self, machine: Machine, frames: list[Frame], until_s: float, host_room: int
@@ -39,10 +49,7 @@ class Translator:
 
         None means that the interpreter goes on from the frames. A Failure leaves them whole too.
         """
-        # Each mode has code of its own, so that what a machine does not need costs it nothing.
-        mode = machine.touched is not None, machine.queueing
-        if not (library := self._libraries.get(mode)):
-            library = self._libraries[mode] = Library(self._image, *mode)
+        library = self._library(machine.touched is not None, machine.queueing)
         room = min(machine.limits.call_depth - len(frames) - _UNCHECKED_CALLS, host_room)
         if room <= 0 or not (start := library.start(frames[-1])):
             return None
@@ -50,7 +57,8 @@ class Translator:
         machine.ceiling, machine.ticks = room, chain.from_iterable(_ticks(until_s))
         queues = machine.queues = Queues() if machine.queueing else None
         try:
-            result = start[0](machine, 0, *start[1])
+            with SlowedCollector():
+                result = start[0](machine, 0, *start[1])
         except Escape:
             raise
         except Exception as error:
@@ -58,7 +66,8 @@ class Translator:
                 machine.queueing = True
             elif queues and not queues.needed and perf_counter() >= until_s:
                 machine.queueing = False
-            _unwind(error, frames, library)
+            with SlowedCollector():
+                _unwind(error, frames, library)
             return None
         finally:
             if queues:

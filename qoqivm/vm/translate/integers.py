@@ -22,9 +22,9 @@ def _checked(python: str, low: int, high: int, unless: str = "") -> Shortcut:
     if low < INT_MIN and high > INT_MAX:
         overflows = f"({{r}} > {_SMALL} or {{r}} < {-_SMALL}) and {{r}}.bit_length() > 63"
     elif high > INT_MAX:
-        overflows = f"{{r}} > {INT_MAX}"
+        overflows = f"{{r}} > {_SMALL} and {{r}} > {INT_MAX}"
     elif low < INT_MIN:
-        overflows = f"{{r}} < {INT_MIN}"
+        overflows = f"{{r}} < {-_SMALL} and {{r}} < {INT_MIN}"
     span = max(low, INT_MIN), min(high, INT_MAX)
     return Shortcut(python, unless=unless, overflows=overflows, span=span)
 

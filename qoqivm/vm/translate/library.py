@@ -8,7 +8,7 @@ their code copied in, which makes `items.map(x -> x + 1)` one plain loop.
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from functools import cache
 from typing import TYPE_CHECKING, NoReturn
 
@@ -81,7 +81,7 @@ class Library:
             return entry, [slots[count : count + self._captures.get(index, 0)], *slots[:count]]
         return None
 
-    def callee(self, index: int, closures: Iterable[tuple[int, int]]) -> tuple[str, Graph]:
+    def callee(self, index: int, closures: list[tuple[int, int]]) -> tuple[str, Graph]:
         """The global that calls a function, given the closures that are known of its arguments."""
         graph = self.graph(index, ())
         known = self._known(graph, graph.whole, closures)
@@ -107,13 +107,18 @@ class Library:
                 self.names.namespace[_name(index, known)] = entry
             if entry and not known:
                 self._entries[index] = entry
-                changes = any(node.changes for node in graph.nodes)
-                if self._may_copy(index) and not (changes or self.queueing):
+                if self._is_harmless(graph, entry):
                     self.image.harmless[graph.function] = entry
         return self._functions[index, known]
 
-    def _known(self, graph: Graph, region: range, closures: Iterable[tuple[int, int]]) -> Known:
-        if len(self._graphs) >= _GRAPHS:
+    def _is_harmless(self, graph: Graph, entry: Entry) -> bool:
+        """Whether it ends soon, and can give up at any line without having done anything."""
+        _, sites = self.sites[entry.__code__.co_filename]
+        acts = any(node.changes for node in graph.nodes) or any(s and not s.retries for s in sites)
+        return not (acts or graph.loops or self.queueing)
+
+    def _known(self, graph: Graph, region: range, closures: list[tuple[int, int]]) -> Known:
+        if not closures or len(self._graphs) >= _GRAPHS:
             return ()
         small = (pair for pair in closures if self._may_copy(pair[1]))
         return tuple(pair for pair in small if pair[0] not in self._stored(graph, region))

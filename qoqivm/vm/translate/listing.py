@@ -6,10 +6,8 @@ function's variables, and the line's Site says how to read a frame out of them.
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import cache
-from types import CodeType
 from typing import Any
 
 from msgspec import Struct
@@ -17,6 +15,7 @@ from msgspec import Struct
 from qoqivm.vm.fiber import Frame
 from qoqivm.vm.program import Function
 from qoqivm.vm.translate.state import Term
+from qoqivm.vm.values import Value
 
 
 class Retry(Exception):
@@ -28,22 +27,20 @@ class Site(Struct):
     stack: list[Term]
     loop_state: dict[int, str]  # the slots that Python's iterators stand in for, and their values
     retries: bool = True  # False at a call, which has begun and must not be made again
-    reader: CodeType | None = None
+    reader: Callable[..., tuple[list[Value], list[Value]]] | None = None
 
     def frame(
         self, function: Function, variables: dict[str, Any], namespace: dict[str, Any]
     ) -> Frame:
         if self.reader is None:
-            slots = (self.loop_state.get(slot, f"v{slot}") for slot in range(function.slots))
+            names = [f"v{slot}" for slot in range(function.slots)]
+            slots = (self.loop_state.get(slot, name) for slot, name in enumerate(names))
             stack = (term.python for term in self.stack)
-            self.reader = compile(f"[{', '.join(slots)}], [{', '.join(stack)}]", "<site>", "eval")
-        known = dict.fromkeys(_slot_names(function.slots)) | dict(variables)
-        return Frame(function, self.pc, *eval(self.reader, namespace, known))
-
-
-@cache
-def _slot_names(count: int) -> list[str]:
-    return [f"v{slot}" for slot in range(count)]
+            # A variable that is not set yet is None. One that is set only later is not read.
+            given = "".join(f"{name}=None, " for name in {*names, *variables})
+            source = f"lambda {given}**others: ([{', '.join(slots)}], [{', '.join(stack)}])"
+            self.reader = eval(compile(source, "<site>", "eval"), namespace)
+        return Frame(function, self.pc, *self.reader(**variables))
 
 
 class Line(Struct):

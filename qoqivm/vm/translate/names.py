@@ -6,7 +6,7 @@ from itertools import compress
 from typing import Any
 
 from qoqivm.vm import runtime
-from qoqivm.vm.compare import compare, own_method
+from qoqivm.vm.compare import END, FALSE, ORDERED, TRUE, compare, own_method
 from qoqivm.vm.image import Image
 from qoqivm.vm.natives import Native
 from qoqivm.vm.show import show_float
@@ -27,6 +27,10 @@ class Names:
             "LONG_QUEUE": queues.LONG_QUEUE,
             "ARRAY_ITEMS": image.limits.array_items,
             "TEXT_LENGTH": image.limits.text_length,
+            "ORDERED": ORDERED,
+            "TRUE": TRUE,
+            "FALSE": FALSE,
+            "END": END,
             "compare": compare,
             "show_float": show_float,
             "own_method": own_method,

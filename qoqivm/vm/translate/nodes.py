@@ -19,7 +19,7 @@ from qoqivm.vm.image import Image
 from qoqivm.vm.opcodes import OPCODES, Opcode
 from qoqivm.vm.program import Function
 from qoqivm.vm.translate.shortcuts import SHORTCUTS
-from qoqivm.vm.translate.typed import ANY
+from qoqivm.vm.translate.typed import ANY, is_plain
 from qoqivm.vm.types import Type
 from qoqivm.vm.verify import loops, stack_depths, target
 
@@ -85,6 +85,8 @@ class Graph:
                 self._copy_in(node, callee, body, heights[node.pc])
         ends = loops(function)
         for node in own:
+            if node.opcode in (op.JUMP_IF, op.JUMP_UNLESS) and node.jump:
+                node.jump = _past_loop_end(node.pc, own[node.jump], ends)
             node.jump = None if node.jump is None else self.node_at[node.jump]
             node.interpreted |= node.opcode in op.LOOP_STATE and node.pc not in ends
         self.loops = {self.node_at[head]: self.node_at[end] for head, end in ends.items()}
@@ -160,6 +162,15 @@ def copy_of(
     return body if fit else None
 
 
+def _past_loop_end(pc: int, landing: Node, ends: dict[int, int]) -> int | None:
+    """A branch to the end of its own loop may as well go to the head, which is `continue`."""
+    if landing.opcode is op.LOOP and not any(
+        h <= pc <= end < landing.pc for h, end in ends.items()
+    ):
+        return landing.jump
+    return landing.pc
+
+
 def _given_closure(own: list[Node], call: Node) -> Known:
     """The last argument of a call, if that is a closure written in place."""
     last = own[call.pc - 1]
@@ -193,7 +204,10 @@ def _nodes(function: Function, image: Image) -> Iterator[Node]:
 def _may_copy(body: list[Node], index: int, image: Image) -> bool:
     node = body[index]
     if node.opcode is op.CALL_NATIVE:
-        shortcut = SHORTCUTS.get(image.program.constants[node.x])
+        name = image.program.constants[node.x]
+        if name == "core.compare":  # as in the `compare` of Int, which can call nothing back
+            return all(o.opcode is op.LOAD and is_plain(o.type) for o in body[index - 2 : index])
+        shortcut = SHORTCUTS.get(name)
         if not shortcut or (shortcut.changes and not shortcut.touch):
             return False
     if node.opcode in CALLS:

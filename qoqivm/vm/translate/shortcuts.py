@@ -13,6 +13,7 @@ from msgspec import Struct
 from qoqivm.vm import opcodes as op
 from qoqivm.vm.snapshot.changes import LAST_TURN
 from qoqivm.vm.translate.state import ANY_INT, Span
+from qoqivm.vm.values import INT_MAX
 
 LENGTH: Span = (0, 2**48)  # no memory holds more
 _CODE_POINT: Span = (0, 0x10FFFF)
@@ -34,6 +35,15 @@ class Shortcut(Struct, frozen=True):
 
 _TOO_MANY = "len({a}) >= ARRAY_ITEMS"
 _LEN = Shortcut("len({a})", span=LENGTH)
+_FITS = "not -9e18 < {a} < 9e18"
+
+
+def _padding(method: str) -> Shortcut:
+    usual = "len({c}) == 1 and 0 <= {b} <= TEXT_LENGTH"
+    return Shortcut(
+        f"{{a}}.{method}({{b}}, {{c}}) if {usual} else {{native}}", raises=True, text=True
+    )
+
 
 # By an opcode's name, or a native's.
 SHORTCUTS: dict[str, Shortcut] = {
@@ -74,12 +84,15 @@ SHORTCUTS: dict[str, Shortcut] = {
     "arrays.take": Shortcut("{a}[:{b}]", indexes="b"),
     "arrays.drop": Shortcut("{a}[{b}:]", indexes="b"),
     "arrays.concat": Shortcut("{a} + {b}", unless="len({a}) + len({b}) > ARRAY_ITEMS"),
+    "arrays.fill": Shortcut("[{b}] * {a}", unless="not 0 <= {a} <= ARRAY_ITEMS"),
     "dict.len": _LEN,
+    "dict.held": Shortcut("{a}[{b}]", raises=True),
     "dict.has": Shortcut("{b} in {a}"),
     "dict.getOr": Shortcut("{a}.get({b}, {c})"),
     "dict.remove": Shortcut("{a}.pop({b}, None)", changes=True),
     "map.len": Shortcut("len({a}.entries)", span=LENGTH),
     "map.has": Shortcut("{key} in {a}.entries"),
+    "map.held": Shortcut("{a}.entries[{key}][1]", raises=True),
     "map.getOr": Shortcut("{a}.entries.get({key}, (None, {c}))[1]"),
     "map.remove": Shortcut("{a}.entries.pop({key}, (None, None))[1]", changes=True),
     "set.add": Shortcut(
@@ -88,7 +101,17 @@ SHORTCUTS: dict[str, Shortcut] = {
         unless="len({a}.entries) >= ARRAY_ITEMS",
         changes=True,
     ),
+    "set.remove": Shortcut(
+        "{key} in {a}.entries", does="if {r}: del {a}.entries[{key}]", changes=True
+    ),
     "string.len": _LEN,
+    "string.fromCode": Shortcut(
+        "chr({a}) if 0 <= {a} < 0xD800 else {native}", raises=True, text=True
+    ),
+    "string.count": Shortcut("{a}.count({b})", span=LENGTH),
+    "string.repeat": Shortcut(
+        "{a} * {b}", unless="len({a}) * {b} > TEXT_LENGTH", indexes="b", text=True
+    ),
     "string.contains": Shortcut("{b} in {a}"),
     "string.startsWith": Shortcut("{a}.startswith({b})"),
     "string.endsWith": Shortcut("{a}.endswith({b})"),
@@ -99,11 +122,8 @@ SHORTCUTS: dict[str, Shortcut] = {
     "string.replace": Shortcut(
         "{a}.replace({b}, {c})", unless="(len({a}) + 1) * (len({c}) + 1) > TEXT_LENGTH", text=True
     ),
-    "string.padLeft": Shortcut(
-        "{a}.rjust({b}, {c}) if len({c}) == 1 and 0 <= {b} <= TEXT_LENGTH else {native}",
-        raises=True,
-        text=True,
-    ),
+    "string.padLeft": _padding("rjust"),
+    "string.padRight": _padding("ljust"),
     "string.parseInt": Shortcut(
         "int({a}) if {b} == 10 and len({a}) < 19 and {a}.isascii() and {a}.isdigit() else {native}",
         raises=True,
@@ -111,9 +131,33 @@ SHORTCUTS: dict[str, Shortcut] = {
     "string.trim": Shortcut("{a}.strip()", text=True),
     "string.upper": Shortcut("{a}.upper()", overflows="len({r}) > TEXT_LENGTH", text=True),
     "string.lower": Shortcut("{a}.lower()", overflows="len({r}) > TEXT_LENGTH", text=True),
+    "string.capitalize": Shortcut(
+        "{a}[:1].title() + {a}[1:]", overflows="len({r}) > TEXT_LENGTH", text=True
+    ),
     "string.code": Shortcut("ord({a}[{b}])", indexes="b", raises=True, span=_CODE_POINT),
     "math.abs": Shortcut("abs({a})"),
     "math.sqrt": Shortcut("math.sqrt({a}) if {a} >= 0.0 else math.nan"),
-    "math.floor": Shortcut("math.floor({a})", unless="not -9e18 < {a} < 9e18", span=ANY_INT),
-    "math.trunc": Shortcut("math.trunc({a})", unless="not -9e18 < {a} < 9e18", span=ANY_INT),
+    "math.min": Shortcut("{a} if {a} <= {b} else {b} if {b} < {a} else {native}"),
+    "math.max": Shortcut("{a} if {a} >= {b} else {b} if {b} > {a} else {native}"),
+    "math.clamp": Shortcut(
+        "{b} if {a} < {b} else {c} if {a} > {c} else {a}", unless="not {b} <= {c}"
+    ),
+    "math.sign": Shortcut("1 if {a} > 0 else -1 if {a} < 0 else 0", span=(-1, 1)),
+    "math.gcd": Shortcut("math.gcd({a}, {b})", overflows=f"{{r}} > {INT_MAX}", span=(0, INT_MAX)),
+    "math.intPow": Shortcut(
+        "{a} ** {b}", unless="not 0 <= {b} < 64", overflows="{r}.bit_length() > 63", span=ANY_INT
+    ),
+    "math.pow": Shortcut("math.pow({a}, {b})", raises=True),
+    # From 1 up, the rounding of this sum cannot carry it to the next whole number.
+    "math.round": Shortcut(
+        "math.floor({a} + 0.5) if 1.0 <= {a} < 1e15 else {native}", raises=True, span=ANY_INT
+    ),
+    **{
+        f"math.{name}": Shortcut(f"math.{name}({{a}})", raises=True)
+        for name in ("sin", "cos", "exp", "log")
+    },
+    **{
+        f"math.{name}": Shortcut(f"math.{name}({{a}})", unless=_FITS, span=ANY_INT)
+        for name in ("floor", "ceil", "trunc")
+    },
 }

@@ -1,7 +1,7 @@
-"""The types of values on the stack, and the cheaper `==`, keys and texts that they allow.
+"""The types of values on the stack, and the cheaper `==` and keys that they allow.
 
 Types come from the declarations of variables, fields and results. One that cannot be worked out
-is Any, for which the general functions of `compare` and `show` are called.
+is Any, for which the general functions of `compare` are called.
 """
 
 from __future__ import annotations
@@ -19,14 +19,8 @@ ANY, BOOL, FLOAT, INT, STRING = map(Type, ("Any", "Bool", "Float", "Int", "Strin
 SCALARS = (INT, STRING)
 
 _BY_EFFECT = {"bool": BOOL, "float": FLOAT, "int": INT, "string": STRING}
-_SHOWN = {
-    INT: "str({a})",
-    STRING: "{a}",
-    FLOAT: "show_float({a} * 1.0)",  # generic code gives an Int as the sum of no Floats
-    BOOL: '"true" if {a} else "false"',  # not `'`, which quotes the f-string that it may stand in
-}
-# Past these, `==` is not written out. That also ends the walk of a type that holds itself.
-_DEEPEST, _MOST_PARTS = 5, 40
+# Past these, a form is not written out. That also ends the walk of a type that holds itself.
+_DEEPEST, _KEY_DEPTH, _MOST_PARTS = 5, 2, 40
 
 
 def present(type_: Type) -> Type:
@@ -69,21 +63,52 @@ def _payloads(type_: Type, program: Program) -> list[Type] | None:
     return [field.type.bind(type_.args) for case in declared.cases for field in case.fields]
 
 
-def shown(type_: Type) -> str | None:
-    """The Python for the text of {a}."""
-    return _SHOWN.get(type_)
+def is_plain(type_: Type) -> bool:
+    """Whether it is built in, cannot change and holds nothing that could."""
+    if type_.name == "Tuple":
+        return all(map(is_plain, type_.args))
+    return type_ in (INT, STRING, FLOAT, BOOL)
+
+
+def is_flat(type_: Type) -> bool:
+    """Whether its values are their own frozen forms, and Python orders them rightly."""
+    return type_ in SCALARS or (type_.name == "Tuple" and all(p in SCALARS for p in type_.args))
 
 
 def key_forms(type_: Type, program: Program) -> tuple[str, str] | None:
     """The Python for what `freeze` and `key_copy` give of {b}."""
-    parts = _parts(type_, program)
-    is_flat = parts and all(part in SCALARS for _, part in parts)
-    if type_ in SCALARS or (is_flat and type_.name == "Tuple"):
+    if is_flat(type_):
         return "{b}", "{b}"
-    if is_flat:
-        fields = "".join(f"{{b}}{path}, " for path, _ in parts)
-        return f"({{b}}.shape, {fields})", "Struct({b}.shape, [*{b}.fields])"
-    return ("{b}.shape", "{b}") if _payloads(type_, program) == [] else None
+    tokens = _tokens(type_, "{b}", program, _KEY_DEPTH)
+    if tokens is None or len(tokens) > _MOST_PARTS:
+        return None
+    frozen = f"({', '.join(tokens[:-1])},)" if len(tokens) > 1 else tokens[0]
+    parts = [part for _, part in _parts(type_, program)]
+    if type_.name == "Array":
+        return frozen, "{b}.copy()"
+    if not all(is_plain(part) or _payloads(part, program) == [] for part in parts):
+        return frozen, "key_copy({b})"
+    return frozen, "Struct({b}.shape, [*{b}.fields])" if parts and type_.name != "Tuple" else "{b}"
+
+
+def _tokens(type_: Type, value: str, program: Program, depth: int) -> list[str] | None:
+    """The Python for each item of a value's flat form."""
+    if type_ in SCALARS:
+        return [value]
+    if type_ == BOOL:
+        return [f"(TRUE if {value} else FALSE)"]
+    if _payloads(type_, program) == []:
+        return [f"{value}.shape"]
+    if type_.name == "Array" and type_.args[0] in SCALARS:
+        return ["list", f"*{value}", "END"]
+    if not depth or not (parts := _parts(type_, program)):
+        return None
+    tokens = ["tuple" if type_.name == "Tuple" else f"{value}.shape"]
+    for path, part in parts:
+        if (inner := _tokens(part, value + path, program, depth - 1)) is None:
+            return None
+        tokens += inner
+    return [*tokens, "END"]
 
 
 def is_exact(type_: Type) -> bool:
@@ -104,6 +129,7 @@ class Equality:
         self._image = image
         self._namespace = namespace
         self._written: dict[Type, str | None] = {}
+        self._helpers: dict[tuple[str, ...], str] = {}
         self._parts_left = 0
 
     def between(self, left: Type, right: Type) -> str | None:
@@ -118,6 +144,14 @@ class Equality:
             except _TooGeneral:
                 self._written[type_] = None
         return self._written[type_]
+
+    def search(self, items: Type, wanted: Type) -> str | None:
+        """The Python for the index of {b} in the array {a}, or None if it is not there."""
+        test = self.between(present(items).args[0], wanted) if present(items).args else None
+        if test is None:
+            return None
+        found = f" if {test.format(a='item', b='b')}: return index"
+        return self._helper("for index, item in enumerate(a):", found) + "({a}, {b})"
 
     def _write(self, type_: Type, a: str, b: str, depth: int) -> str:
         self._parts_left -= 1
@@ -140,15 +174,18 @@ class Equality:
         return f"{a}.shape is {b}.shape" + f" and {a}.fields == {b}.fields" * bool(payloads)
 
     def _for_arrays(self, item: Type, depth: int) -> str:
-        test = self._write(item, "a", "b", depth)
-        name = f"same{len(self._namespace)}"
-        lines = (
-            f"def {name}(left, right):",
-            "if len(left) != len(right): return False",
-            "for a, b in zip(left, right):",
-            f" if not ({test}): return False",
+        return self._helper(
+            "if len(a) != len(b): return False",
+            "for x, y in zip(a, b):",
+            f" if not ({self._write(item, 'x', 'y', depth)}): return False",
             "return True",
         )
-        # Globals of its own, so that it is not taken for a translated call.
-        exec("\n ".join(lines), self._namespace.copy(), self._namespace)
-        return name
+
+    def _helper(self, *lines: str) -> str:
+        """The name of a function of `a` and `b`."""
+        if lines not in self._helpers:
+            name = self._helpers[lines] = f"helper{len(self._helpers)}"
+            # Globals of its own, so that it is not taken for a translated call.
+            source = "\n ".join((f"def {name}(a, b):", *lines))
+            exec(source, self._namespace.copy(), self._namespace)
+        return self._helpers[lines]
