@@ -48,6 +48,7 @@ v.ints: any(x -> false) | all(x -> true) | count(x -> true) | partition(x -> x >
 v.ints: groupBy(x -> x % 99) | countBy(x -> x) | maxBy(x -> x) | minBy(x -> x) | sortedBy(x -> -x)
 v.ints: sorted((a, b) -> a < b) | sortedBy(x -> (x % 9, x)) | sortedBy(x -> x.seconds())
 v.ints: push(i) | pop() | removeAt(0) | insertAt(v.n + i, i) | swap(0, i) | at(i) | first() | last()
+v.ints: insertAt(0, i)
 v.words: sorted() | join(",") | unique()
 v.points: unique() | contains(Point { x: 1, y: 1 }) | join(",")
 v.text: split(" ") | chars() | lines() | words() | cut("!") | repeat(2) | padLeft(v.n * 20)

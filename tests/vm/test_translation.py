@@ -114,6 +114,34 @@ def test_a_long_queue_is_an_ordinary_array_to_all_who_look(tracking):
     assert run(program, True, tracking=tracking) == expected
 
 
+@pytest.mark.parametrize("tracking", [False, True])
+def test_a_long_array_that_grows_at_its_front_is_an_ordinary_one(tracking):
+    program = compiled("""
+        step fn echo(n: Int) -> Int { return n; }
+        fn main() {
+            let line = (0..4090).toArray();
+            let sum = 0;
+            for n in 0..400 {
+                line.insertAt(0, n);
+                sum = sum * 3 % 9973 + line.len() + line[0] + line[1] + (line.last() ?? 0);
+                match n % 100 {
+                    case 10: println(line.pop(), line.removeAt(0), line.removeAt(2));
+                    case 20: { line.insertAt(2, -1); line.insertAt(line.len(), -2); }
+                    case 30: println(line[0..3], line.take(2), line.indexOf(-1));
+                    case 40: println(result.attempt(() -> line.insertAt(line.len() + 1, 0)));
+                    case 50: println(result.attempt(() -> line.insertAt(-1, 0)).isErr());
+                    case 60: sum += echo(1);
+                    default: {}
+                }
+            }
+            for index, item in line { if index > 3 { break; } line.insertAt(0, item); }
+            println(sum, line);
+        }""")
+    expected = run(program, False, tracking=tracking)
+    assert "[399, 399, 399, 399, 399, 398, " in expected.output
+    assert run(program, True, tracking=tracking) == expected
+
+
 def test_a_types_own_order_fails_alike_when_it_is_tried_directly():
     record = both_ways("""
         struct Rank { n: Int; }

@@ -1,6 +1,6 @@
-"""Take from the front of a long array in constant time.
+"""Take from the front of a long array, or add to it, in constant time.
 
-Python's list moves every item up, which would make a queue quadratic. So once a run does that to
+Python's list moves every other item, which would make a queue quadratic. So once a run does that to
 a long array, it goes over to translations in which an array may have a gap at its front. Only the
 shortcuts here know of gaps: a gap is closed before any other code can see its array, and all are
 closed when translated code is left.
@@ -19,6 +19,7 @@ from qoqivm.vm.translate.shortcuts import SHORTCUTS
 from qoqivm.vm.values import Struct, Value, Variant
 
 LONG_QUEUE = 4096  # moving this many items takes about as long as ten instructions
+_ITEMS_TO_A_NEW_PLACE = 64  # so that a gap which is closed unused has cost little
 _SEARCHED_VALUES = 64  # past these, a value is taken to hold every array
 
 _GAP = "m.queues.gaps.get(id({a}), 0)"
@@ -34,6 +35,10 @@ _CHANGED: dict[str, dict[str, str]] = {
     "arrays.drop": {"gives": f"{{a}}[{{b}} + {_GAP}:]"},
     "arrays.swap": {"does": f"{_B}, {_C} = {_C}, {_B}"},
     "arrays.pop": {"gives": "m.queues.pop({a})"},
+    "arrays.insertAt": {
+        "does": "m.queues.insert({a}, {b}, {c})",
+        "unless": f"{{b}} + {_GAP} > len({{a}}) or len({{a}}) >= ARRAY_ITEMS",
+    },
     "arrays.removeAt": {"gives": "m.queues.remove({a}, {b})"},
 }
 QUEUE_SHORTCUTS = {
@@ -73,6 +78,18 @@ class Queues:
         if gap * 2 > len(items):
             self._close(key)
         return item
+
+    def insert(self, items: list[Value], index: int, item: Value) -> None:
+        key = id(items)
+        gap = self.gaps.get(key, 0)
+        if index or (not gap and (len(items) < LONG_QUEUE or key in self._pinned)):
+            items.insert(gap + index, item)
+            return
+        if not gap:
+            gap = len(items) // _ITEMS_TO_A_NEW_PLACE
+            items[:0] = [None] * gap
+            self._lists[key] = items
+        self.gaps[key], items[gap - 1], self.needed = gap - 1, item, True
 
     def pop(self, items: list[Value]) -> Value:
         if id(items) not in self.gaps:

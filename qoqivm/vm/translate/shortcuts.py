@@ -73,6 +73,14 @@ SHORTCUTS: dict[str, Shortcut] = {
     "arrays.swap": Shortcut(
         "None", does="{a}[{b}], {a}[{c}] = {a}[{c}], {a}[{b}]", indexes="bc", changes=True
     ),
+    "arrays.insertAt": Shortcut(
+        "None",
+        does="{a}.insert({b}, {c}) if {b} or len({a}) < LONG_QUEUE else begin_queueing()",
+        unless=f"{{b}} > len({{a}}) or {_TOO_MANY}",
+        indexes="b",
+        changes=True,
+        touch=op.touching("{a}"),
+    ),
     "arrays.removeAt": Shortcut(
         "{a}.pop({b}) if {b} or len({a}) < LONG_QUEUE else begin_queueing()",
         indexes="b",
