@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import Any
 
 import msgspec
@@ -11,12 +12,14 @@ from qoqivm.stdlib.registry import native
 from qoqivm.vm import json
 from qoqivm.vm.collector import collector_paused
 from qoqivm.vm.failure import Failure
+from qoqivm.vm.json.containers import make_json
 from qoqivm.vm.machine import Machine
 from qoqivm.vm.runtime import require_room
 from qoqivm.vm.types import Type
-from qoqivm.vm.values import Value, Variant, ok
+from qoqivm.vm.values import Struct, Value, Variant, ok, shape
 
 _JSON = Type("std.json.Json")
+_READING = shape("std.json.Reading", None, ("parts",))
 _WIDEST_INDENT = 16
 
 
@@ -25,28 +28,50 @@ def parse(machine: Machine, text: str) -> Variant:
     return decode(machine, text, _JSON)
 
 
+@native("json.begin", takes_machine=True)
+def begin(machine: Machine, text: str) -> Struct:
+    """The loop over it never suspends, so what a Reading holds is never in a snapshot."""
+    return Struct(_READING, [_parse_in_parts(machine, text)])
+
+
+@native("json.advance")
+def advance(reading: Struct) -> Variant | None:
+    outcome: Variant | None = next(reading.fields[0])
+    return outcome
+
+
+def _parse_in_parts(machine: Machine, text: str) -> Iterator[Variant | None]:
+    try:
+        with collector_paused():
+            root = [_read_text(machine, text)]
+        yield None
+        yield from make_json(root)
+    except json.Mismatch:
+        yield parse(machine, text)  # which says where and why
+    else:
+        yield ok(root[0])
+
+
 @native("json.decode", takes_machine=True)
 def decode(machine: Machine, text: str, wanted: Type) -> Variant:
-    with collector_paused():
-        return _decode(machine, text, wanted)
-
-
-def _decode(machine: Machine, text: str, wanted: Type) -> Variant:
-    try:
-        plain = json.parse(text)
-    except json.Mismatch as refusal:
-        return library_error("json", "syntax", str(refusal))
-    if len(text) > 2 * machine.limits.array_items:
-        require_array_room(machine, _longest_array(plain))
-    program = machine.image.program
+    program, kind = machine.image.program, "syntax"
 
     def default(index: int) -> Value:
         return machine.call(program.functions[index], [])
 
     try:
-        return ok(json.from_plain(plain, wanted, program, default, skip_unknown=True))
+        with collector_paused():
+            plain, kind = _read_text(machine, text), "type"
+            return ok(json.from_plain(plain, wanted, program, default, skip_unknown=True))
     except json.Mismatch as refusal:
-        return library_error("json", "type", str(refusal))
+        return library_error("json", kind, str(refusal))
+
+
+def _read_text(machine: Machine, text: str) -> Any:
+    plain = json.parse(text)
+    if len(text) > 2 * machine.limits.array_items:
+        require_array_room(machine, _longest_array(plain))
+    return plain
 
 
 @native("json.from", takes_machine=True)
@@ -56,7 +81,8 @@ def from_value(machine: Machine, value: Value) -> Value:
 
 @native("json.encode", takes_machine=True)
 def encode(machine: Machine, value: Value) -> str:
-    return fit_text(machine, json.dumps(_plain(value)).decode())
+    with collector_paused():
+        return fit_text(machine, json.dumps(_plain(value)).decode())
 
 
 @native("json.pretty", takes_machine=True)

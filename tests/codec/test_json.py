@@ -244,6 +244,19 @@ def test_python_classes_are_read_by_the_declared_type_on_both_sides_of_the_wire(
     assert to_plain(read(given, type)) == to_plain(read(received["value"], type)) == plain
 
 
+@pytest.mark.parametrize("text", ["[{", "]]", "\\", '\\"[', '""', "[\\\\"])
+def test_brackets_in_a_text_are_no_nesting(text):
+    def nested(levels):
+        plain = text
+        for level in range(levels):
+            plain = [text, plain, text] if level % 2 else {text: plain, "": ""}
+        return plain
+
+    assert parse(dumps(nested(200))) == nested(200)
+    with pytest.raises(Mismatch, match="more than 200 levels"):
+        parse(dumps(nested(201)))
+
+
 def test_a_list_of_classes_that_is_none_is_refused():
     with pytest.raises(Mismatch, match="pythonClasses: "):
         restore_classes({"pythonClasses": [[0, "module", "os"]]})

@@ -5,7 +5,7 @@ A reader recurses once for each level of its input, and refuses more than JSON_D
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from decimal import Decimal
 from itertools import repeat
 from typing import Any
@@ -20,6 +20,7 @@ from qoqivm.vm.limits import JSON_DEPTH
 from qoqivm.vm.values import INT_MAX, INT_MIN, Map, Set, Value, Variant, shape
 
 JSON = "std.json.Json"
+_VALUES_AT_A_TIME = 1_000
 _NULL = Variant(shape(JSON, "Null"))
 _JSON_SHAPES = {
     kind: shape(JSON, name, ("0",))
@@ -75,10 +76,11 @@ def dict_reader(what: str, read: Reader) -> Reader:
     def read_dict(plain: Any, options: Options, depth: int) -> Value:
         values = {}
         for key, item in opened(plain, dict, what, depth).items():
-            if not isinstance(key, str):
+            usual = type(key) is str and key.isascii()
+            if not (usual or isinstance(key, str)):
                 raise expected("a text as each key", key)
             try:
-                values[read_string(key)] = read(item, options, depth + 1)
+                values[key if usual else read_string(key)] = read(item, options, depth + 1)
             except Mismatch as error:
                 raise error.inside(key) from None
         return values
@@ -113,32 +115,60 @@ def map_reader(what: str, read_key: Reader, read_value: Reader) -> Reader:
     return read_map
 
 
-def untyped_reader(wrap: Callable[[Value], Value]) -> Reader:
-    """Reads whatever comes, passing each value in it through `wrap`."""
+def untyped_reader(as_json: bool) -> Reader:
+    """Reads whatever comes: as it is, or with each value in it made a `Json`."""
 
     def read(plain: Any, options: Options, depth: int) -> Value:
-        plain = outermost(plain)
         kind = type(plain)
-        if kind is list or kind is dict:
-            return wrap((read_array if kind is list else read_dict)(plain, options, depth))
-        if kind is str:
-            return wrap(read_string(plain))
-        if kind is Decimal and plain.is_finite() and plain == plain.to_integral_value():
-            return wrap(read_int(plain) if INT_MIN <= plain <= INT_MAX else read_float(plain))
-        if kind is int:
-            return wrap(read_int(plain))
-        if kind is float or kind is Decimal:
-            return wrap(read_float(plain))
-        if kind is bool or plain is None:
-            return wrap(plain)
-        raise expected("data that JSON can hold", plain)
+        if kind is list and depth < JSON_DEPTH:
+            plain = _read_items(plain, repeat(read), options, depth + 1)
+        elif kind is dict:
+            plain = read_dict(plain, options, depth)
+        elif kind is str:
+            plain = plain if plain.isascii() else read_string(plain)
+        elif plain is None:
+            return _NULL if as_json else None
+        elif not (kind is float or kind is bool or (kind is int and INT_MIN <= plain <= INT_MAX)):
+            return read(_made_usual(plain), options, depth)
+        return Variant(_JSON_SHAPES[kind], (plain,)) if as_json else plain
 
-    read_array, read_dict = array_reader("an array", read), dict_reader("an object", read)
+    read_dict = dict_reader("an object", read)
     return read
 
 
-def as_json(value: Value) -> Variant:
-    return _NULL if value is None else Variant(_JSON_SHAPES[type(value)], (value,))
+def make_json(root: list[Any]) -> Iterator[None]:
+    """Make the items of `root`, which `parse` gave, `Json` in place, stopping every so often.
+
+    A Mismatch from here has no path.
+    """
+    read, options = untyped_reader(as_json=True), Options(int, skip_unknown=False)
+    pending: list[Any] = [root]
+    count = 0
+    while pending:
+        holder = pending.pop()
+        for key, item in holder.items() if type(holder) is dict else enumerate(holder):
+            if type(item) is list or type(item) is dict:
+                holder[key] = Variant(_JSON_SHAPES[type(item)], (item,))
+                pending.append(item)
+            else:
+                holder[key] = read(item, options, 0)
+            if not (count := count + 1) % _VALUES_AT_A_TIME:
+                yield
+
+
+def _made_usual(given: Any) -> Any:
+    """What the untyped reader takes at once, in place of a value that it does not."""
+    plain = outermost(given)
+    kind = type(plain)
+    if type(given) is list:
+        raise too_deep()
+    if kind is Decimal and plain.is_finite() and plain == plain.to_integral_value():
+        return read_int(plain) if INT_MIN <= plain <= INT_MAX else read_float(plain)
+    if kind is int or kind is Decimal:
+        return read_int(plain) if kind is int else read_float(plain)
+    if kind not in _JSON_SHAPES:
+        raise expected("data that JSON can hold", plain)
+    return plain
 
 
 def _read_items(

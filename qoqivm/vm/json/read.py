@@ -27,8 +27,8 @@ _FIXED: dict[str, Reader] = {
     "Bool": scalars.read_bool,
     "String": scalars.read_string,
     "Void": scalars.read_void,
-    "Any": containers.untyped_reader(lambda value: value),
-    JSON: containers.untyped_reader(containers.as_json),
+    "Any": containers.untyped_reader(as_json=False),
+    JSON: containers.untyped_reader(as_json=True),
     DURATION.type_name: scalars.read_duration,
     DATE.type_name: scalars.read_date,
 }

@@ -10,6 +10,7 @@ import codecs
 import math
 import re
 from decimal import Decimal
+from itertools import accumulate
 from operator import attrgetter
 from typing import Any
 
@@ -22,6 +23,8 @@ from qoqivm.vm.limits import JSON_DEPTH
 _EXACT_DIGITS = 15  # a float gives back any number of this many
 _NOT_UNICODE = "the text is not valid Unicode: it holds half of a surrogate pair"
 _ESCAPES = rb"(?i)\\ud[89ab]..\\ud[c-f]..|(\\ud[89a-f])|\\."
+_AS_STEPS = bytes.maketrans(b"[{]}", b"\x01\x01\xff\xff")  # as signed bytes, 1 and -1
+_NOT_MARKS = bytes(set(range(256)) - set(b'[{]}"'))
 
 
 def parse(text: str | bytes, depth: int = JSON_DEPTH) -> Any:
@@ -37,8 +40,9 @@ def parse(text: str | bytes, depth: int = JSON_DEPTH) -> Any:
         raise (in_a_value and _located(data)) or Mismatch(problem) from None
     except RecursionError:
         raise _deeper_than(depth) from None
-    if len(data) > 2 * depth and data.count(b"[") + data.count(b"{") > depth:
-        _check_depth(plain, depth)
+    may_be_deep = len(data) > 2 * depth and data.count(b"[") + data.count(b"{") > depth
+    if may_be_deep and _depth_of(data) > depth:
+        raise _deeper_than(depth)
     return plain
 
 
@@ -109,18 +113,11 @@ def _explain(error: msgspec.DecodeError, data: bytes) -> str:
     return f"not valid JSON: {found[1]} at line {len(lines)}, column {len(lines[-1]) + 1}"
 
 
-def _check_depth(plain: object, depth: int) -> None:
-    level = [[plain]]
-    for _ in range(depth + 1):
-        level = [
-            item.values() if type(item) is dict else item  # type: ignore[misc]
-            for items in level
-            for item in items
-            if type(item) is dict or type(item) is list
-        ]
-        if not level:
-            return
-    raise _deeper_than(depth)
+def _depth_of(data: bytes) -> int:
+    """Of valid JSON. Read off its brackets, several times faster than by walking its values."""
+    marks = data.replace(b"\\\\", b"").replace(b'\\"', b"").translate(_AS_STEPS, _NOT_MARKS)
+    outside_texts = b"".join(marks.replace(b'""', b"").split(b'"')[::2])
+    return max(accumulate(memoryview(outside_texts).cast("b")), default=0)
 
 
 def _deeper_than(depth: int) -> Mismatch:

@@ -19,6 +19,7 @@ from qoqivm.vm.values import DATE, DURATION, ERR, INBOX, OK, Map, Set, Struct, V
 
 _UNCHANGED = frozenset({type(None), bool, int, str})
 _LARGEST_BYTES = 256 * MIB
+_REMEMBERED_BYTES = 256  # what is smaller costs less to write again than to remember
 
 
 def to_plain(value: Value) -> Any:
@@ -37,7 +38,7 @@ class _Writer:
     def __init__(self, for_python: bool) -> None:
         self.for_python = for_python
         self.least_bytes = 0  # of the JSON text so far
-        self.written: dict[tuple[int, int], tuple[Any, int]] = {}  # by identity and depth
+        self.written: dict[int, dict[int, tuple[Any, int]]] = {}  # by identity, then depth
 
     def write(self, value: Value, depth: int) -> Any:
         if type(value) is Variant and value.shape.type_name == JSON:
@@ -48,14 +49,14 @@ class _Writer:
             return value
         if kind is float:
             return value if self.for_python else spell_float(value)
-        place = (id(value), depth)
-        if place in self.written:
-            plain, size = self.written[place]
+        if id(value) in self.written and depth in self.written[id(value)]:
+            plain, size = self.written[id(value)][depth]
             self.least_bytes += size
         else:
             before = self.least_bytes
             plain = self._write_new(value, depth)
-            self.written[place] = (plain, self.least_bytes - before)
+            if (size := self.least_bytes - before) > _REMEMBERED_BYTES:
+                self.written.setdefault(id(value), {})[depth] = plain, size
         if self.least_bytes > _LARGEST_BYTES:
             raise Mismatch(f"as JSON this would take more than {_LARGEST_BYTES // MIB} MiB")
         return plain
