@@ -47,6 +47,8 @@ class Image:
         self.orders = self._declared("compare")
         # SHOW and EQUAL make an ordinary call of these, so that they can recurse like any other.
         self.own_methods = {op.SHOW: self.shows, op.EQUAL: self.equalities}
+        declared = (self.shows, self.equalities, self.orders)
+        self.inline_methods = {method for methods in declared for method in methods.values()}
         self.opaque = {name for name, type_ in program.types.items() if type_.kind == "native"}
 
     def _declared(self, method: str) -> dict[str, Function]:

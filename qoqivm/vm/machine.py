@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Container, Iterator, Sequence
-from time import perf_counter
+from time import perf_counter, thread_time
 from typing import TYPE_CHECKING, Any
 
 from qoqivm.vm.conformance import may_be_misled
@@ -26,6 +26,8 @@ if TYPE_CHECKING:
 
 __all__ = ["Image", "Machine"]
 
+_SLICE_S = 0.05
+_METHODS_IN_A_TURN = 60
 _MISLED = (
     "a value is not of the type that it should be: an array or the like was probably given "
     "another type by `is` or `as`, and then changed"
@@ -102,10 +104,14 @@ class Machine:
             except Exception:
                 pass  # it gave up: the whole way finds out why
         frames = [self.enter(function, arguments)]
-        if perf_counter() < self.give_up_s:
-            stop = self._run(frames, self.give_up_s, cleanup=True)
+        if (now_s := perf_counter()) >= self.give_up_s:
+            stop: Stop = Paused()
+        elif self.give_up_s < math.inf and function in self.image.inline_methods:
+            stop = self._run(frames, now_s + _SLICE_S, cleanup=True)
+            if type(stop) is Paused:
+                stop = self._finish_soon(frames)
         else:
-            stop = Paused()
+            stop = self._run(frames, self.give_up_s, cleanup=True)
         if type(stop) is Returned:
             return stop.value
         if type(stop) is Failed:
@@ -115,6 +121,18 @@ class Machine:
         if type(stop) is Paused:
             raise Failure("budget", f"'{name}' was still running when the turn's time was up")
         raise Failure("argument", f"'{name}' cannot wait, call a step or reach the world here")
+
+    def _finish_soon(self, frames: list[Frame]) -> Stop:
+        """A `show`, `equals` or `compare` holds up every other instance, so it gets little time."""
+        most_s = max(self.limits.turn_ms / 1000 / _METHODS_IN_A_TURN, 1)
+        until_s, name = thread_time() + most_s, frames[0].function.name
+        stop: Stop = Paused()
+        while type(stop) is Paused and perf_counter() < self.give_up_s:
+            if thread_time() >= until_s:
+                reason = f"'{name}' cannot be paused here, and has used its {most_s:g} s"
+                raise Failure("budget", f"{reason} of processor time")
+            stop = self._run(frames, perf_counter() + _SLICE_S, cleanup=True)
+        return stop
 
     def _run(self, frames: list[Frame], until_s: float, cleanup: bool) -> Stop:
         while True:

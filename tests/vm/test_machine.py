@@ -1,7 +1,9 @@
 """Running, suspending, pausing and failing, as the scheduler sees them."""
 
+import itertools
 import math
 import sys
+import time
 
 import pytest
 
@@ -67,6 +69,13 @@ def test_endless_work_is_paused_again_and_again(body, translate):
         assert machine.run(frames, 0) == Paused()
 
 
+@BOTH
+def test_parsing_a_long_text_is_paused(translate):
+    source = 'fn main() { json.parse("[" + "[1],".repeat(200_000) + "1]")!; }'
+    machine, frames = start(compiled(source), translate)
+    assert type(machine.run(frames, 0)) is type(machine.run(frames, 0)) is Paused
+
+
 SHOWN = """
 struct Node { next: Node?; }
 impl Show for Node { fn show() -> String { %s } }
@@ -78,6 +87,15 @@ def test_an_endless_show_is_given_up(translate):
     machine, frames = start(compiled(SHOWN % 'while true { } return "";'), translate)
     machine.give_up_s = 0
     assert machine.run(frames, math.inf).failure.code == "R0012"
+
+
+@BOTH
+def test_an_endless_show_does_not_hold_the_processor_for_a_whole_turn(translate, monkeypatch):
+    monkeypatch.setattr("qoqivm.vm.machine.thread_time", itertools.count(0, 0.6).__next__)
+    machine, frames = start(compiled(SHOWN % 'while true { } return "";'), translate)
+    machine.give_up_s = time.perf_counter() + 60
+    failure = machine.run(frames, math.inf).failure
+    assert failure.code == "R0012" and "'Node.show'" in failure.message and "1 s" in failure.message
 
 
 @BOTH
