@@ -145,7 +145,7 @@ def test_awkward_values_come_back_exactly(desk, name, sample):
             for sample, part in REFUSED[::2]
         ),
         (["start", "Echo", "x", "@nowhere.json"], "nowhere.json cannot be read"),
-        (["start", "Echo", "x", '{"sample": {"text": "\udcff"}}'], "not valid Unicode"),
+        (["start", "Echo", "x", '{"sample": {"text": "\udcff"}}'], "sample.text: expected Unicode"),
         (["start", "Echo", "\udcff"], "expected Unicode text"),
         (["send", "x", "items", "hello"], "'\"hello\"'"),
         (["show", HOSTILE], "no instance named"),

@@ -257,6 +257,11 @@ def test_brackets_in_a_text_are_no_nesting(text):
         parse(dumps(nested(201)))
 
 
+def test_a_class_that_is_no_variant_is_named():
+    with pytest.raises(Mismatch, match='unknown variant of Figure "Item"'):
+        read(Item(1), FIGURE)
+
+
 def test_a_list_of_classes_that_is_none_is_refused():
     with pytest.raises(Mismatch, match="pythonClasses: "):
         restore_classes({"pythonClasses": [[0, "module", "os"]]})

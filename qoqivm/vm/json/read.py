@@ -192,8 +192,10 @@ class _Choice:
                 return known.plain
             spelled = known.name.replace("_", "").lower()
             return next((name for name in self.variants if name.lower() == spelled), known.name)
-        if known is None or known.name not in self.variants:
+        if known is None:
             return outermost(given)
+        if known.name not in self.variants:  # a model of the JSON form, or else the wrong class
+            return dict(known) if known.keys() & self.variants.keys() else known.name
         if not self.variants[known.name].shape.positional:
             return {known.name: dict(known)}
         values = list(known.values())
