@@ -39,10 +39,8 @@ class Guards:
         if not self._needed:
             return
         for node in walk(body.value):
-            wanted = list(self._wanted(node))
-            if body in self._runs and isinstance(node, t.Return):
-                wanted.append((node.value, EVERY_LEVEL))
-            for expr, levels in wanted:
+            results = _returned(node) if body in self._runs else ()
+            for expr, levels in (*self._wanted(node), *((each, EVERY_LEVEL) for each in results)):
                 while isinstance(expr, t.Widen):
                     expr = expr.operand
                 if not (isinstance(expr, t.Constant) or _says_nothing(expr.type)):
@@ -81,6 +79,14 @@ class Guards:
         return isinstance(
             expr, t.GetField | t.GetIndex | t.Dispatch | t.CallValue | t.Unwrap | t.Wait
         )
+
+
+def _returned(node: Node) -> Iterator[t.Expr]:
+    match node:
+        case t.Return():
+            yield node.value
+        case t.Unwrap(returns=True) if any(map(_holds_more, node.operand.type.args[1:])):
+            yield node.operand
 
 
 def _used_whole(call: t.Call) -> Iterator[t.Expr]:

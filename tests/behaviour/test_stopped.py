@@ -248,3 +248,12 @@ def test_history_shows_a_step_once_though_its_turn_was_thrown_away(site):
     assert [each["kind"] for each in site.history("a")] == [
         *("started", "step", "stopped", "resumed", "stopped", "cancel", "ended")
     ]
+
+
+@pytest.mark.parametrize("ending", ["return Ok(cents);", "refused(cents)?; return Ok([]);"])
+def test_a_result_that_a_cast_has_spoiled_is_not_given(memory, ending):
+    body = f"let cents = [1]; (cents as Any as [Any]).push(0.5); {ending}"
+    refused = "fn refused(cents: [Int]) -> Result<Int, [Int]> { return Err(cents); }"
+    memory.deploy(flow(body, "Result<[Int], [Int]>") + refused)
+    memory.start("F", "a")
+    assert memory.stopped("a").startswith("R0003: expected Int, but found 0.5")
