@@ -91,6 +91,8 @@ async def _meet(holder: Holder, instance: Instance, need: Need, spent_s: float) 
 
 async def _breathe(holder: Holder, instance: Instance, spent_s: float) -> None:
     instance.scheduler.pressed = True
+    instance.saver.weigh_tracking(spent_s)
+    instance.machine.touched = instance.saver.touched
     if spent_s >= _LONG_TURN_S:
         holder.steps.collect()
         if holder.unborn or holder.steps.unsaved or holder.journal.entries:

@@ -24,6 +24,7 @@ from qoqivm.vm.values import Shape, Value
 
 _SMALL_BYTES = 1024  # up to here, rewriting everything is quicker than keeping track
 _PART_BYTES = 512  # a part costs as much to store and to load as this much more data would
+_WHOLE_S_PER_BYTE = 2e-7  # generously, to encode and to store
 _ITEM_BYTES = 8  # what an item is taken to weigh before it is encoded
 # Each version of a growing text stays in memory while the ledger knows it, but adds little to the
 # parts. They are let go once they outweigh this, and the walk over the instance that finds them.
@@ -73,6 +74,11 @@ class Saver:
             ledger.keep_only(reachable)
         self._ledger = ledger
         return Part(data, False)
+
+    def weigh_tracking(self, computed_s: float) -> None:
+        """Keeping track slows a computation, so give it up once a whole part would cost less."""
+        if computed_s > self.size_bytes * _WHOLE_S_PER_BYTE:
+            self._track(None)
 
     def _save_whole(self, roots: Roots) -> Part:
         writer = Writer(self._catalog)
