@@ -80,6 +80,7 @@ def run(
 
 def _run_main(file: str, arguments: Sequence[str]) -> None:
     from qoqivm.engine.embedded import compile_file
+    from qoqivm.vm.limits import Limits
 
     program = compile_file(file)
     output.write_diagnostics(program.warnings)
@@ -97,11 +98,16 @@ def _run_main(file: str, arguments: Sequence[str]) -> None:
             unwritten.append(error)
             raise
 
+    # The process is ours, so deep calls may stay on Python's stack, where they are quickest.
+    usual_depth = sys.getrecursionlimit()
+    sys.setrecursionlimit(usual_depth + Limits().call_depth)
     try:
         status = program.run(args=arguments, write=write)
     except errors.RunError as error:
         # The VM would call a closed pipe a fault of its own.
         raise unwritten[0] if unwritten else error from None
+    finally:
+        sys.setrecursionlimit(usual_depth)
     if type(status) is int:
         # The system would take 256 for success.
         sys.exit(status if status in _STATUSES else _STATUSES[-1])
