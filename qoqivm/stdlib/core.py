@@ -25,7 +25,10 @@ def to_string(machine: Machine, value: Value) -> str:
 
 def join_shown(machine: Machine, values: list[Value], separator: str) -> str:
     """The values as they print. Counted as it goes, since each may be as long as the limit."""
-    if set(map(type, values)) <= {str}:
+    kinds = set(map(type, values))
+    if kinds == {int}:
+        values, kinds = list(map(str, values)), {str}
+    if kinds <= {str}:
         require_room(machine, sum(map(len, values)) + len(separator) * (len(values) - 1))
         return separator.join(values)
     parts = []

@@ -36,7 +36,10 @@ def equal(left: Value, right: Value, machine: Machine | None) -> bool:
         if kind in PLAIN:
             return left == right  # type: ignore[no-any-return]
         ours, theirs = left, right
-        if (kind is Variant or kind is Struct) and not (machine and machine.image.equalities):
+        if kind is Variant or kind is Struct:
+            name = left.shape.type_name
+            if machine and (method := machine.image.equalities.get(name)):
+                return name == right.shape.type_name and bool(_ask(machine, method, left, right))
             if left.shape is not right.shape:
                 return False
             ours, theirs, kind = left.fields, right.fields, tuple
@@ -69,7 +72,7 @@ def _equal_in_depth(left: Value, right: Value, machine: Machine | None) -> bool:
                 if left != right:
                     return False
             elif machine and methods and (method := own_method(methods, left, right)):
-                if not machine.call(method, [left, right]):
+                if not _ask(machine, method, left, right):
                     return False
             elif (ids := (id(left), id(right))) not in assumed:
                 assumed.add(ids)
@@ -81,6 +84,14 @@ def _equal_in_depth(left: Value, right: Value, machine: Machine | None) -> bool:
                 return True
             pairs = outer.pop()
     return False
+
+
+def _ask(machine: Machine, method: Function, left: Value, right: Value) -> Value:
+    """`machine.call` for two arguments, in half the time."""
+    try:
+        return machine.image.harmless[method](machine, 0, (), left, right)
+    except Exception:
+        return machine.call(method, (left, right))
 
 
 def own_method(methods: dict[str, Function], first: Value, *others: Value) -> Function | None:
@@ -122,10 +133,7 @@ def compare(left: Value, right: Value, machine: Machine) -> int:
     kind = type(left)
     if kind is Struct and type(right) is Struct and left.shape is right.shape:
         if method := machine.image.orders.get(left.shape.type_name):
-            try:
-                order = machine.image.harmless[method](machine, 0, (), left, right)
-            except Exception:
-                order = machine.call(method, (left, right))
+            order = _ask(machine, method, left, right)
             return -1 if order < 0 else 1 if order > 0 else 0
     elif kind is tuple and type(right) is tuple and left and right:
         # As a rule the first items decide, as in a heap of (cost, node).
@@ -176,14 +184,14 @@ def _compare_whole(left: Value, right: Value, machine: Machine) -> int:
         if not method:
             names = " and ".join(dict.fromkeys((type_name(left), type_name(right))))
             raise Failure("argument", f"values of type {names} have no order")
-        left, right = machine.call(method, [left, right]), 0
+        left, right = _ask(machine, method, left, right), 0
     return -1 if left < right else 1 if left > right else 0
 
 
 def freeze(key: Value) -> object:
     """A hashable form, which two keys share when their content is the same.
 
-    An Int, a String and a tuple of those are their own, and a variant that holds nothing is its
+    A number, a String and a tuple of those are their own, and a variant that holds nothing is its
     shape. Any other holder becomes one flat tuple, as Python hashes a nested one by recursion.
     """
     kind = type(key)
@@ -191,7 +199,7 @@ def freeze(key: Value) -> object:
         return key
     if kind is tuple or kind is Variant or kind is Struct:
         for part in key if kind is tuple else key.fields:
-            if type(part) is not int and type(part) is not str:
+            if type(part) not in ORDERED or part != part:
                 break
         else:
             return key if kind is tuple else (key.shape, *key.fields) if key.fields else key.shape
@@ -199,11 +207,7 @@ def freeze(key: Value) -> object:
         return (list, *key)
     elif kind in PLAIN:
         return _freeze_plain(key)
-    frozen = _flatten(key, 0)[:-1]
-    # A tuple held as `Any` may have 2.0 where its equal has 2.
-    if kind is tuple and all(type(part) in (int, str, float) for part in frozen[1:]):
-        return frozen[1:]
-    return frozen
+    return _flatten(key, 0)[:-1]
 
 
 def _freeze_plain(key: Value) -> object:

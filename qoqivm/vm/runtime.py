@@ -133,8 +133,8 @@ def make_dict(*entries: Value) -> dict[str, Value]:
 
 def make_map(*entries: Value) -> Map:
     made = Map()
-    for key, value in zip(entries[::2], entries[1::2], strict=True):
-        set_entry(made, key, value)
+    for at in range(0, len(entries), 2):
+        set_entry(made, entries[at], entries[at + 1])
     return made
 
 
@@ -145,7 +145,7 @@ def get_entry(holder: Map, key: Value) -> Value:
 
 def set_entry(holder: Map, key: Value, value: Value) -> None:
     frozen = freeze(key)
-    holder.entries[frozen] = key_copy(key), value
+    holder.entries[frozen] = key if key is frozen else key_copy(key), value
 
 
 def keys(holder: dict[str, Value] | Map | Set) -> list[Value]:

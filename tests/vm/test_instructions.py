@@ -12,7 +12,7 @@ from qoqivm.vm.limits import Limits
 from qoqivm.vm.runtime import make_map
 from qoqivm.vm.show import show
 from qoqivm.vm.translate.shortcuts import SHORTCUTS
-from qoqivm.vm.values import INT_MAX, INT_MIN, Set, err, ok
+from qoqivm.vm.values import INT_MAX, INT_MIN, Set, Struct, err, ok, shape
 from tests.vm.assembly import BY_NAME, assemble
 from tests.vm.running import run, start
 
@@ -69,8 +69,14 @@ FLOATS = [0.0, -0.0, -2.5, 0.49999999999999994, 2.5, 9.1e18, 1e300, math.inf, ma
 DICTS = [{}, {"1": 1, "": None}]
 KEYS = [1, True, "a", (1, 2), [1], ok(1)]
 MAPS = [make_map(), make_map(1, "x", (1, 2), None, [1], "y")]
+RANGE = shape("std.range.Range", None, ("start", "end", "stride", "inclusive"))
+RANGES = [
+    Struct(RANGE, list(fields))
+    for fields in itertools.product([INT_MIN, 3], [INT_MIN, 7], [1, 2, -1], [False, True])
+]
 OPERANDS = {
     "DIVIDE_FLOAT": (FLOATS, FLOATS),
+    "REMAINDER_FLOAT": (FLOATS, FLOATS),
     "UNWRAP": ([None, 0],),
     "UNWRAP_OK": ([ok(1), err("no")],),
     "GET_ITEM": (ARRAYS + TEXTS, INDEXES),
@@ -85,14 +91,19 @@ OPERANDS = {
     "arrays.push": (ARRAYS, [9]),
     "arrays.swap": (ARRAYS, INDEXES, INDEXES),
     "arrays.removeAt": (ARRAYS, INDEXES),
+    "arrays.insertAt": (ARRAYS, INDEXES, [9]),
     "arrays.fill": (INDEXES, [9]),
     "arrays": (ARRAYS,),
     "dict.len": (DICTS,),
+    "dict.values": (DICTS,),
+    "dict.entries": (DICTS,),
     "dict.getOr": (DICTS, TEXTS, [9]),
     "dict": (DICTS, TEXTS),
     "map.len": (MAPS,),
     "map.getOr": (MAPS, KEYS, [9]),
     "map": (MAPS, KEYS),
+    "range": (RANGES,),
+    "string.last": (TEXTS, INDEXES),
     "set.add": ([set_of(), set_of(1, 2, 3)], KEYS),
     "set.remove": ([set_of(), set_of(1, 2, 3)], KEYS),
     "string.fromCode": ([-1, 65, 0xD800, 0x1F600, INT_MAX],),
@@ -120,7 +131,7 @@ OPERANDS = {
 
 
 def outcome(program, arguments, translate, tracking, queueing):
-    arguments = copy.deepcopy(arguments, {id(ok().shape): ok().shape})
+    arguments = copy.deepcopy(arguments, {id(kept): kept for kept in (ok().shape, RANGE)})
     limits = Limits(array_items=3, text_length=4)
     machine, frames = start(program, translate, limits, arguments)
     machine.touched, machine.queueing = {} if tracking else None, queueing

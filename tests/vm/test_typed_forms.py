@@ -34,6 +34,7 @@ VALUES = {
     "(Int, Bool)": "(1, true), (1, false), (0, false)",
     "(Float, String)": '(0.5, "a"), (1.0, "a"), (1.0, "")',
     "(Card, (Suit, Int))": "(card(1), (Clubs, 1)), (card(1), (Hearts, 1)), (card(2), (Clubs, 1))",
+    "Float": "0.5, 1.0",
     "[Int]": "[], [1], [1, 2]",
     "[[String]]": '[], [[]], [["a"], []], [[], ["a"]]',
 }
@@ -97,6 +98,28 @@ def test_a_key_is_copied_on_its_way_in_and_out():
             println(cards, rows, pairs);
         }}""")
     assert record.output == "{{suit: Hearts, rank: 1}} {[1]: 1} {({suit: Hearts, rank: 1}, 1)}\n"
+
+
+def test_texts_are_joined_within_the_limit():
+    record = both_ways(
+        """fn main() {
+            let texts: [String] = [];
+            for i in 0..99 { texts.push("a"); print(texts.join("-").len(), ""); }
+        }""",
+        limits=Limits(text_length=41),
+    )
+    assert (record.output.split()[-1], record.failure[0]) == ("41", "size")
+
+
+def test_literals_and_their_keys():
+    record = both_ways(f"""{DECLARED}
+        fn main() {{
+            let names = {{"a": 1, "b": 2, "a": 3}}; let numbers = {{2: Clubs, 1: Hearts}};
+            for name in names {{ print(name, names[name], ""); }}
+            for n in numbers {{ print(n, ""); }}
+            for (n, suit) in numbers.entries() {{ print("${{n}}${{suit}} "); }}
+        }}""")
+    assert record.output == "a 3 b 2 2 1 2Clubs 1Hearts "
 
 
 def test_type_tests_and_texts():

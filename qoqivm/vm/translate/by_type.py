@@ -5,9 +5,19 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from qoqivm.vm import opcodes as op
-from qoqivm.vm.translate.shortcuts import Shortcut
+from qoqivm.vm.translate.shortcuts import FEW_TEXTS, Shortcut
 from qoqivm.vm.translate.state import ANY_INT
-from qoqivm.vm.translate.typed import BOOL, FLOAT, INT, SCALARS, STRING, is_exact, is_flat, is_plain
+from qoqivm.vm.translate.typed import (
+    BOOL,
+    FLOAT,
+    INT,
+    SCALARS,
+    STRING,
+    holds_nothing,
+    is_exact,
+    is_flat,
+    is_plain,
+)
 from qoqivm.vm.translate.writer import Writer
 from qoqivm.vm.types import Type
 from qoqivm.vm.values import BUILT_IN_NAMES
@@ -23,7 +33,10 @@ _CLASSES = {
 }
 
 
-def _show(_: Writer, value: Type) -> Shortcut | None:
+def _show(writer: Writer, value: Type) -> Shortcut | None:
+    image = writer.library.image
+    if holds_nothing(value, image.program) and value.name not in image.shows:
+        return Shortcut("{a}.shape.variant", text=True)
     return Shortcut(_SHOWN[value], text=True) if value in _SHOWN else None
 
 
@@ -88,12 +101,38 @@ def _sum(_: Writer, numbers: Type) -> Shortcut | None:
     return exact if numbers.args == (INT,) else None
 
 
+def _join(_: Writer, items: Type, __: Type) -> Shortcut | None:
+    if items.args != (STRING,):
+        return None
+    too_long = "sum(map(len, {a})) + len({a}) * len({b}) > TEXT_LENGTH"
+    unless = f"len({{a}}) > {FEW_TEXTS} and {too_long}"
+    return Shortcut("{b}.join({a})", unless=unless, overflows="len({r}) > TEXT_LENGTH", text=True)
+
+
+def _keys(_: Writer, holder: Type) -> Shortcut | None:
+    if holder.name == "Dict":
+        return Shortcut("[*{a}]")
+    return Shortcut("[*{a}.entries]") if _has_flat_keys(holder) else None
+
+
+def _entries(_: Writer, holder: Type) -> Shortcut | None:
+    return Shortcut("[*{a}.entries.values()]") if _has_flat_keys(holder) else None
+
+
+def _has_flat_keys(holder: Type) -> bool:
+    return holder.name in ("Map", "Set") and is_flat(holder.args[0])
+
+
 # By an opcode's name, or a native's. Each takes the writer, and the type of every operand.
 BY_TYPE: dict[str, Callable[..., Shortcut | None]] = {
     op.SHOW.name: _show,
     op.EQUAL.name: _equal,
     op.IS_TYPE.name: _is_type,
     op.CAST.name: _cast,
+    op.KEYS.name: _keys,
+    "dict.keys": _keys,
+    "map.entries": _entries,
+    "arrays.join": _join,
     "core.toString": _show,
     "core.compare": _order,
     "arrays.indexOf": _index_of,

@@ -65,11 +65,14 @@ def call_out(writer: Writer) -> None:
     writer.expose()
     if node.opcode is not op.CALL_NATIVE:
         python = node.opcode.python
-        if library.image.own_methods[node.opcode]:
+        if methods := library.image.own_methods[node.opcode]:
             _check_depth_and_clock(writer)
             operands = ", ".join(["{a}", "{b}"][: node.taken])
             found = f"(own := own_method({node.opcode.name}, {operands}))"
             python = f"entries[own.index](m, d + 1, (), {operands}) if {found} else {python}"
+            names = {term.type.name for term in writer.operands()}
+            if len(names) == 1 and names <= library.image.program.types.keys() & methods:
+                python = f"entries[{methods[names.pop()].index}](m, d + 1, (), {operands})"
         python = python.format_map(name_operands(writer, Shortcut(python)))
         _call(writer, Term(python, type=STRING if node.opcode is op.SHOW else BOOL))
         return

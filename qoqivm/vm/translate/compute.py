@@ -49,8 +49,8 @@ def shortcut_for(writer: Writer) -> Shortcut | None:
         number, other = writer.operands()
         if number.zero_with and other.python == "(0)":
             return Shortcut(opcode.python.replace("{a}", number.zero_with))
-    if opcode is op.DICT and not node.taken:
-        return Shortcut("{{}}")
+    if opcode is op.DICT:
+        return Shortcut("{{{pairs}}}")
     if opcode in CALLS_BACK:
         return None
     if shortcut := library.shortcuts.get(name):
@@ -100,6 +100,9 @@ def name_operands(writer: Writer, shortcut: Shortcut, touch: str = "") -> dict[s
             state.narrow(index, 0, INT_MAX)
     names = {letter: state.stack[position].python for letter, position in positions.items()}
     names["items"] = "".join(f"{term.python}, " for term in writer.operands())
+    if node.opcode is op.DICT:
+        parts = [term.python for term in writer.operands()]
+        names["pairs"] = ", ".join(map("{}: {}".format, parts[::2], parts[1::2]))
     names["x"] = _first_operand(writer)
     if "{native}" in python:
         names["native"] = writer.library.names.native_call(node.x, [names[x] for x in positions])

@@ -16,6 +16,7 @@ from qoqivm.vm.translate.state import ANY_INT, Span
 from qoqivm.vm.values import INT_MAX
 
 LENGTH: Span = (0, 2**48)  # no memory holds more
+FEW_TEXTS = 16  # may be joined first and measured afterwards
 _CODE_POINT: Span = (0, 0x10FFFF)
 
 
@@ -48,6 +49,7 @@ def _padding(method: str) -> Shortcut:
 # By an opcode's name, or a native's.
 SHORTCUTS: dict[str, Shortcut] = {
     op.DIVIDE_FLOAT.name: Shortcut("{a} / {b}", raises=True),
+    op.REMAINDER_FLOAT.name: Shortcut("math.fmod({a}, {b})", unless="not {b}", raises=True),
     op.UNWRAP.name: Shortcut("{a}", unless="{a} is None"),
     op.UNWRAP_OK.name: Shortcut("{a}.fields[0]", unless="{a}.shape is not OK"),
     op.GET_ITEM.name: Shortcut("{a}[{b}]", indexes="b", raises=True),
@@ -95,6 +97,8 @@ SHORTCUTS: dict[str, Shortcut] = {
     "arrays.fill": Shortcut("[{b}] * {a}", unless="not 0 <= {a} <= ARRAY_ITEMS"),
     "dict.len": _LEN,
     "dict.held": Shortcut("{a}[{b}]", raises=True),
+    "dict.values": Shortcut("[*{a}.values()]"),
+    "dict.entries": Shortcut("[*{a}.items()]"),
     "dict.has": Shortcut("{b} in {a}"),
     "dict.getOr": Shortcut("{a}.get({b}, {c})"),
     "dict.remove": Shortcut("{a}.pop({b}, None)", changes=True),
@@ -103,6 +107,11 @@ SHORTCUTS: dict[str, Shortcut] = {
     "map.held": Shortcut("{a}.entries[{key}][1]", raises=True),
     "map.getOr": Shortcut("{a}.entries.get({key}, (None, {c}))[1]"),
     "map.remove": Shortcut("{a}.entries.pop({key}, (None, None))[1]", changes=True),
+    "range.reversed": Shortcut(
+        "Struct({a}.shape, [at[1] - 1, at[0], -1, True]) "
+        "if (at := {a}.fields)[0] < at[1] and at[2] == 1 and not at[3] else {native}",
+        raises=True,
+    ),
     "set.add": Shortcut(
         "{key} not in {a}.entries",
         does="if {r}: {a}.entries[{key}] = {copy}",
@@ -137,6 +146,10 @@ SHORTCUTS: dict[str, Shortcut] = {
         raises=True,
     ),
     "string.trim": Shortcut("{a}.strip()", text=True),
+    "string.trimStart": Shortcut("{a}.lstrip()", text=True),
+    "string.trimEnd": Shortcut("{a}.rstrip()", text=True),
+    "string.isBlank": Shortcut("not {a} or {a}.isspace()"),
+    "string.last": Shortcut('{a}[-{b}:] if {b} else ""', indexes="b", text=True),
     "string.upper": Shortcut("{a}.upper()", overflows="len({r}) > TEXT_LENGTH", text=True),
     "string.lower": Shortcut("{a}.lower()", overflows="len({r}) > TEXT_LENGTH", text=True),
     "string.capitalize": Shortcut(

@@ -10,6 +10,7 @@ from qoqivm.vm import opcodes as op
 from qoqivm.vm.translate import calls, texts
 from qoqivm.vm.translate.compute import apply, shortcut_for
 from qoqivm.vm.translate.nodes import CALLS
+from qoqivm.vm.translate.shortcuts import FEW_TEXTS
 from qoqivm.vm.translate.state import Term
 from qoqivm.vm.translate.typed import ANY, INT, STRING, is_exact
 from qoqivm.vm.translate.writer import Writer
@@ -43,7 +44,7 @@ def write(writer: Writer, index: int) -> int:
     elif opcode is op.CONCAT and texts.appends(writer, index + 1):
         texts.append(writer, writer.graph.nodes[index + 1])
         return index + 2
-    elif opcode is op.CONCAT or (opcode is op.INTERPOLATE and node.taken <= texts.FEW):
+    elif opcode is op.CONCAT or (opcode is op.INTERPOLATE and node.taken <= FEW_TEXTS):
         texts.join(writer)
     elif shortcut := shortcut_for(writer):
         apply(writer, shortcut)

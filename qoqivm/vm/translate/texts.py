@@ -10,8 +10,6 @@ from qoqivm.vm.translate.state import Term, reads_of
 from qoqivm.vm.translate.typed import STRING
 from qoqivm.vm.translate.writer import Writer
 
-FEW = 16  # texts, which may be joined first and measured afterwards
-
 
 def join(writer: Writer) -> None:
     limit = writer.library.image.limits.text_length

@@ -70,6 +70,11 @@ def is_plain(type_: Type) -> bool:
     return type_ in (INT, STRING, FLOAT, BOOL)
 
 
+def holds_nothing(type_: Type, program: Program) -> bool:
+    """Whether it is an enum whose variants are only names."""
+    return _payloads(type_, program) == []
+
+
 def is_flat(type_: Type) -> bool:
     """Whether its values are their own frozen forms, and Python orders them rightly."""
     return type_ in SCALARS or (type_.name == "Tuple" and all(p in SCALARS for p in type_.args))
@@ -79,6 +84,8 @@ def key_forms(type_: Type, program: Program) -> tuple[str, str] | None:
     """The Python for what `freeze` and `key_copy` give of {b}."""
     if is_flat(type_):
         return "{b}", "{b}"
+    if type_ == FLOAT:
+        return "{b} if {b} == {b} else freeze({b})", "{b}"
     tokens = _tokens(type_, "{b}", program, _KEY_DEPTH)
     if tokens is None or len(tokens) > _MOST_PARTS:
         return None
@@ -86,7 +93,7 @@ def key_forms(type_: Type, program: Program) -> tuple[str, str] | None:
     parts = [part for _, part in _parts(type_, program)]
     if type_.name == "Array":
         return frozen, "{b}.copy()"
-    if not all(is_plain(part) or _payloads(part, program) == [] for part in parts):
+    if not all(is_plain(part) or holds_nothing(part, program) for part in parts):
         return frozen, "key_copy({b})"
     return frozen, "Struct({b}.shape, [*{b}.fields])" if parts and type_.name != "Tuple" else "{b}"
 
@@ -97,7 +104,7 @@ def _tokens(type_: Type, value: str, program: Program, depth: int) -> list[str] 
         return [value]
     if type_ == BOOL:
         return [f"(TRUE if {value} else FALSE)"]
-    if _payloads(type_, program) == []:
+    if holds_nothing(type_, program):
         return [f"{value}.shape"]
     if type_.name == "Array" and type_.args[0] in SCALARS:
         return ["list", f"*{value}", "END"]
