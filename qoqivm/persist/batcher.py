@@ -1,8 +1,7 @@
 """Group commit: the requests that gather while one transaction is under way share the next.
 
 A request that cannot be carried out is found by halving its batch, and fails alone. While the
-database is away, patient requests wait and the others are turned down. A commit whose reply is
-lost is looked up, never guessed at, so no request is carried out twice.
+database is away, patient requests wait and the others are turned down.
 """
 
 from __future__ import annotations
@@ -11,41 +10,22 @@ import asyncio
 from collections import deque
 from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence
 from itertools import chain
-from typing import Any, TypeVar
 
-from msgspec import Struct
-
-from qoqivm.persist.drivers.driver import Contended, Driver, Hints, Transaction
+from qoqivm.persist.commits import A, Committer, R, Request, Verb
+from qoqivm.persist.drivers.driver import Driver, Hints
 from qoqivm.persist.lease import Lease
 from qoqivm.persist.records import Claim, Due, Written
 from qoqivm.persist.store import StoreError, Unavailable
 from qoqivm.persist.verbs.claims import abandon
-from qoqivm.persist.verbs.instance import Instance
 from qoqivm.persist.verbs.ledger import Ledger
-
-A = TypeVar("A")
-R = TypeVar("R")
-Verb = Callable[[Ledger, Sequence[A]], Awaitable[Sequence[R | Unavailable]]]
 
 BATCH_REQUESTS = 1000
 BATCH_BYTES = 16 << 20
 QUEUE_REQUESTS = 50_000
 QUEUE_BYTES = 512 << 20
-_LARGE_BYTES = 1 << 20
 _GATHERING_ROUNDS = 4
 _PAUSES_S = (0.0, 0.02, 0.05, 0.1, 0.25)  # after so many failures in a row
 _CONTENDED_TRIES = 20
-
-
-class Request(Struct):
-    verb: Verb[Any, Any]
-    argument: object
-    future: asyncio.Future[Any]
-    key: int  # of the instance to lock, or 0
-    names: Sequence[str]  # of others to lock
-    size_bytes: int
-    patient: bool
-    failures: int = 0
 
 
 def singly(verb: Callable[[Ledger, A], Awaitable[R]]) -> Verb[A, R]:
@@ -66,9 +46,8 @@ class Batcher:
         announce: Callable[[Hints], None],
         lost: Callable[[], None],
     ) -> None:
-        self._driver = driver
+        self.committer = Committer(driver, lease, history_entries, self._find_out)
         self._lease = lease
-        self._history_entries = history_entries
         self._announce = announce
         self._lost = lost
         self._loop = asyncio.get_running_loop()
@@ -79,7 +58,6 @@ class Batcher:
         self._failures = 0
         self._task: asyncio.Task[None] | None = None
         self._closed = False
-        self._remembered: dict[int, Instance] = {}
 
     def submit(
         self,
@@ -89,6 +67,7 @@ class Batcher:
         names: Sequence[str] = (),
         size_bytes: int = 0,
         patient: bool = False,
+        guessable: bool = False,
     ) -> asyncio.Future[R]:
         future: asyncio.Future[R] = self._loop.create_future()
         if self._closed:
@@ -96,18 +75,12 @@ class Batcher:
         elif not patient and (len(self._queue) > QUEUE_REQUESTS or self._queue_bytes > QUEUE_BYTES):
             future.set_exception(Unavailable("the store is overloaded"))
         else:
-            self._queue.append(Request(verb, argument, future, key, names, size_bytes, patient))
+            request = Request(verb, argument, future, key, names, size_bytes, patient, guessable)
+            self._queue.append(request)
             self._queue_bytes += size_bytes
             if self._task is None:
                 self._task = self._loop.create_task(self._drain())
         return future
-
-    def ledger(self, transaction: Transaction) -> Ledger:
-        return Ledger(self._driver, transaction, self._history_entries, self._remembered)
-
-    def forget(self) -> None:
-        """A transaction has failed, so the instances that it changed in memory are wrong."""
-        self._remembered.clear()
 
     async def close(self) -> None:
         """Fail what has not been carried out."""
@@ -200,31 +173,12 @@ class Batcher:
 
     async def _commit(self, batch: list[Request], keys: set[int]) -> bool:
         """False if it should be tried again at once."""
-        driver, lease = self._driver, self._lease
-        if lease.revoked:
+        if self._lease.revoked:
             self._lost()
-            await lease.begin()
-        transaction = await driver.begin("batch")
-        ledger = self.ledger(transaction)
-        try:
-            number = await lease.pass_fence(transaction) if driver.shared else 0
-            if number is None:
-                return False
-            outcomes = await _carry_out(ledger, batch, keys)
-            if ledger.wrote:
-                try:
-                    await transaction.commit(sum(r.size_bytes for r in batch) > _LARGE_BYTES)
-                except Unavailable:
-                    if not driver.shared or not await self._find_out(batch, number):
-                        raise
-        except Contended:
-            keys |= ledger.wanted
+            await self.committer.renew_lease()
+        if (done := await self.committer.commit(batch, keys)) is None:
             return False
-        except BaseException:
-            self.forget()
-            raise
-        finally:
-            await transaction.rollback()
+        ledger, outcomes = done
         for request, outcome in outcomes:
             if type(outcome) is Unavailable:
                 _fail([request], outcome)
@@ -254,26 +208,6 @@ class Batcher:
                 lost = Unavailable("the store was away, and this may or may not have happened")
                 _fail((request for request in batch if not request.patient), lost)
             return bool(committed)
-
-
-async def _carry_out(
-    ledger: Ledger, batch: list[Request], keys: set[int]
-) -> list[tuple[Request, object]]:
-    by_verb: dict[Verb[Any, Any], list[Request]] = {}
-    names: list[str] = []
-    for request in batch:
-        if request.patient or not request.future.done():
-            by_verb.setdefault(request.verb, []).append(request)
-            names += request.names
-    await ledger.open(keys, names)
-    outcomes: list[tuple[Request, object]] = []
-    for verb, requests in by_verb.items():
-        if outcomes:
-            await ledger.flush()  # two verbs may change the same row
-        results = await verb(ledger, [request.argument for request in requests])
-        outcomes += zip(requests, results, strict=True)
-    await ledger.close()
-    return outcomes
 
 
 def _claims_in(outcome: object) -> list[tuple[int, int]]:

@@ -29,7 +29,10 @@ _LOCK_EXPIRED = """
     WHERE daemon IN ? AND expires_ms < ? FOR UPDATE SKIP LOCKED"""
 _REVOKED = "SELECT daemon FROM store.daemons WHERE expires_ms = 0"
 _PASS_FENCE = "UPDATE store.fences SET commits = commits + 1 WHERE daemon = ? RETURNING commits"
-_AWAIT_FENCE = "SELECT commits FROM store.fences WHERE daemon = ? FOR UPDATE"
+# A commit that is still on its way finds its number passed over, and so does nothing.
+_SETTLE_FENCE = """
+    UPDATE store.fences SET commits = CASE WHEN commits < ? THEN ? ELSE commits END
+    WHERE daemon = ? RETURNING commits"""
 _ALIVE = "SELECT daemon, since_ms, info FROM store.daemons WHERE expires_ms > ? ORDER BY daemon"
 _FORGET = [f"DELETE FROM store.{table} WHERE daemon = :daemon" for table in ("daemons", "shares")]
 
@@ -117,10 +120,10 @@ class Lease:
 
     async def has_committed(self, number: int) -> bool | None:
         """Wait for a transaction whose end went unheard. None if the lease is lost."""
-        daemon = self._driver.daemon
-        rows = await transact(self._driver, lambda t: t.rows(_AWAIT_FENCE, daemon), "batch")
+        given = number, number + 1, self._driver.daemon
+        rows = await transact(self._driver, lambda t: t.rows(_SETTLE_FENCE, *given), "batch")
         self.revoked |= not rows
-        return rows[0][0] >= number if rows else None
+        return rows[0][0] == number if rows else None
 
     async def describe(self, info: bytes) -> None:
         self._info = info

@@ -26,6 +26,7 @@ CREATE TABLE store.instances (
     crashes INTEGER NOT NULL,
     strikes INTEGER NOT NULL,
     revision INTEGER NOT NULL,
+    stamp INTEGER NOT NULL,
     updated_ms INTEGER NOT NULL,
     seq INTEGER NOT NULL,
     seen INTEGER NOT NULL,

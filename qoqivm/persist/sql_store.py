@@ -163,9 +163,10 @@ class SqlStore:
     # What a holder does.
 
     def write(self, write: Write) -> Awaitable[Written | Refused]:
-        names = writes.names_in(write) if write.birth or write.births or write.watches else ()
-        size_bytes = writes.size_of(write)
-        return self._submit(writes.write_all, write, write.key, names, size_bytes, not write.birth)
+        alone = not (write.births or write.watches)
+        names = () if alone and not write.birth else writes.names_in(write)
+        size_bytes, patient = writes.size_of(write), not write.birth
+        return self._submit(writes.write_all, write, write.key, names, size_bytes, patient, alone)
 
     async def claim_due(self, limit: int, skip_versions: Collection[str]) -> Due:
         self._require_open()
@@ -203,7 +204,7 @@ class SqlStore:
         self._require_open()
         daemon = self.driver.daemon
         session = await self.driver.begin_step()
-        return SqlStepTransaction(session, daemon, self._batcher, self._announce)
+        return SqlStepTransaction(session, daemon, self._batcher.committer, self._announce)
 
     # What anybody may do.
 

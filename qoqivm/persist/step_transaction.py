@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from qoqivm.persist.batcher import Batcher
+from qoqivm.persist.commits import Committer
 from qoqivm.persist.drivers.driver import Hints, StepSession
 from qoqivm.persist.records import StepRow
 from qoqivm.persist.verbs.orders import Answer, answer_all
@@ -12,7 +12,11 @@ from qoqivm.persist.verbs.orders import Answer, answer_all
 
 class SqlStepTransaction:
     def __init__(
-        self, session: StepSession, daemon: int, batcher: Batcher, announce: Callable[[Hints], None]
+        self,
+        session: StepSession,
+        daemon: int,
+        committer: Committer,
+        announce: Callable[[Hints], None],
     ) -> None:
         self.execute = session.execute
         self.query = session.query
@@ -22,7 +26,7 @@ class SqlStepTransaction:
         self.rollback = session.abort
         self._session = session
         self._daemon = daemon
-        self._batcher = batcher
+        self._committer = committer
         self._announce = announce
 
     @property
@@ -36,7 +40,7 @@ class SqlStepTransaction:
             await self._session.abort()
             raise
         try:
-            ledger = self._batcher.ledger(transaction)
+            ledger = self._committer.ledger(transaction)
             await ledger.open([key], ())
             instance = ledger.instances.get(key)
             if instance is None or instance.holder != self._daemon:
@@ -46,7 +50,6 @@ class SqlStepTransaction:
             await ledger.close()
             await transaction.commit()
         except BaseException:
-            self._batcher.forget()
             # It may have been committed all the same: have the holder look.
             self._announce(Hints(behind=[(self._daemon, key)]))
             raise

@@ -2,7 +2,10 @@
 
 import asyncio
 from contextlib import suppress
+from functools import partial
 from urllib.parse import urlsplit
+
+from tools.chaos.proxy import commits
 
 
 class Relay:
@@ -11,7 +14,9 @@ class Relay:
         self.moving = asyncio.Event()
         self.moving.set()
         self.down = False
-        self.on_commit = None  # once: "lose it", "lose its reply", "go down" or "freeze"
+        # Once: "lose it", "lose its reply", "hold it back", "go down" or "freeze".
+        self.on_commit = None
+        self.held_back = None  # delivers it, and waits for the server to be done with it
         self.tasks = []
 
     async def __aenter__(self):
@@ -37,13 +42,22 @@ class Relay:
         async def upward(data):
             nonlocal is_batch, deaf
             is_batch |= b"fences SET commits" in data
-            if is_batch and b"COMMIT\0" in data and self.on_commit:
+            if is_batch and commits(data) and self.on_commit:
                 fault, self.on_commit = self.on_commit, None
                 if fault == "lose it":
                     raise ConnectionError
+                if fault == "hold it back":
+                    self.held_back = partial(deliver, data)
+                    to_client.close()
+                    await asyncio.Future()
                 if fault == "freeze":
                     self.moving.clear()
                 deaf, self.down = fault != "freeze", fault == "go down"
+
+        async def deliver(data):
+            to_server.write(data)
+            to_server.write_eof()
+            await tasks[1]
 
         async def downward(data):
             if deaf:
@@ -60,7 +74,8 @@ class Relay:
             finally:
                 writer.close()
 
-        self.tasks += [
+        tasks = [
             asyncio.create_task(pump(from_client, to_server, upward)),
             asyncio.create_task(pump(from_server, to_client, downward)),
         ]
+        self.tasks += tasks

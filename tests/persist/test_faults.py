@@ -12,7 +12,18 @@ from qoqivm.persist.drivers import postgres as postgres_driver
 from qoqivm.persist.records import Refused, Written
 from qoqivm.persist.store import StoreError, Unavailable
 from tests.persist.relay import Relay
-from tests.persist.rig import Held, Rig, answer, due_names, letter, opened, sleeper, start, step
+from tests.persist.rig import (
+    Held,
+    Rig,
+    answer,
+    birth,
+    due_names,
+    letter,
+    opened,
+    sleeper,
+    start,
+    step,
+)
 from tests.support.polling import until
 from tests.support.postgres import sql
 
@@ -108,6 +119,20 @@ async def test_a_commit_that_goes_unheard_happens_once(empty_url, fault):
         assert len(await store.messages(held.key, "in", 0, 9)) == 1
 
 
+@pytest.mark.parametrize("fault", ["lose it", "lose its reply", "hold it back"])
+async def test_a_write_of_one_round_trip_that_goes_unheard_happens_once(empty_url, fault):
+    async with Relay(empty_url) as relay, opened(relay.url) as store:
+        held = await start(store, "a")
+        relay.on_commit = fault
+        assert isinstance(await held.write(snapshot=b"more", whole=False), Written)
+        assert relay.on_commit is None
+        if relay.held_back:
+            await relay.held_back()
+        assert (await store.inspect(held.key)).parts == [b"snapshot", b"more"]
+        assert isinstance(await held.write("done"), Written)
+        assert await store.counts() == [("Order", "done", 1)]
+
+
 async def test_what_was_claimed_for_a_caller_who_was_turned_down_is_let_go(empty_url):
     async with Relay(empty_url) as relay, opened(relay.url) as store:
         relay.on_commit = "go down"
@@ -146,7 +171,7 @@ async def test_a_daemon_frozen_with_a_row_locked_does_not_block_others_for_long(
         held = await start(frozen, "a")
         row = await held.row()
         relay.on_commit = "freeze"
-        writing = asyncio.create_task(held.write("done"))
+        writing = asyncio.create_task(held.write("done", births=[birth("b")]))
         await until(lambda: not relay.moving.is_set())
         assert (await other.send(row, letter(), False))[0] == "delivered"
         await first_claim(other)

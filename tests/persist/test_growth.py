@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+from collections import Counter
 
 from qoqivm.persist.drivers.postgres import PostgresTransaction
 from qoqivm.persist.records import Watch, WatchMode
@@ -110,6 +111,23 @@ async def test_postgres_uses_its_indexes_with_old_plans_and_with_new(postgres_ur
         sql(postgres_url, "ANALYZE")
         await use_every_verb(store, busy, "analysed")
     assert await rows_read() < CROWD
+
+
+async def test_a_usual_write_is_one_round_trip_unless_another_daemon_came_between(
+    empty_url, monkeypatch
+):
+    trips, call = Counter(), PostgresTransaction._call
+    monkeypatch.setattr(PostgresTransaction, "_call", lambda *a: trips.update("n") or call(*a))
+    async with Rig(empty_url) as rig:
+        one, two = await rig.daemon(), await rig.daemon()
+        held = await start(one, "a", steps=[step(1)])
+        trips.clear()
+        assert not (await held.write(finished=[1], steps=[step(2)], history=b"1")).behind
+        assert trips["n"] == 1
+        await two.note(held.key, b"2")
+        await two.send(await held.row(), letter(), False)
+        assert (await held.write(finished=[2], history=b"3")).behind
+        assert await one.history(held.key) == [(3, b"123")]
 
 
 async def test_a_large_family_costs_no_more_statements_than_a_small_one(empty_url, monkeypatch):

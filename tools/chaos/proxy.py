@@ -6,6 +6,11 @@ import asyncio
 from typing import Literal, Self
 
 
+def commits(data: bytes) -> bool:
+    """By a COMMIT, or by a statement that is a whole transaction and is bound to its daemon."""
+    return b"COMMIT\0" in data or (data.startswith(b"B") and b"qoqivm daemon" in data)
+
+
 class Proxy:
     def __init__(self, target_port: int) -> None:
         self.target_port = target_port
@@ -78,7 +83,7 @@ class _ClientEnd(_End):
     def data_received(self, data: bytes) -> None:
         self.listens |= b"LISTEN " in data
         self.writes_batches |= b"fences SET commits" in data
-        if self.proxy.lose and self.writes_batches and b"COMMIT\0" in data:
+        if self.proxy.lose and self.writes_batches and commits(data):
             lost, self.proxy.lose = self.proxy.lose, None
             if lost == "commit":
                 self.transport.abort()

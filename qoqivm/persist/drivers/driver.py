@@ -78,13 +78,15 @@ class Reader(Protocol):
         """All that the query gives for each of the rows."""
 
 
-class Transaction(Reader, Protocol):
+class Writing(Reader, Protocol):
     async def apply(self, changes: Mapping[str, Sequence[Record]]) -> None:
         """Run each statement for each of its rows, in any order: no two may meet on one row."""
 
     async def new_keys(self, count: int) -> Sequence[int]:
         """Rising. Asked once in a transaction at most."""
 
+
+class Transaction(Writing, Protocol):
     async def commit(self, large: bool = False) -> None:
         """After Unavailable it is unknown whether it did, if the store is shared."""
 
@@ -121,6 +123,14 @@ class Driver(Protocol):
     ) -> T: ...
 
     async def begin(self, lane: Lane) -> Transaction: ...
+
+    async def commit_if(
+        self, condition: str, parameters: Sequence[object], changes: Mapping[str, Sequence[Record]]
+    ) -> bool:
+        """A whole transaction of the batch lane: apply the changes if the query gives true."""
+
+    async def draw_keys(self, count: int) -> Sequence[int]:
+        """Outside any transaction. Only with `has_sequence`."""
 
     async def begin_step(self) -> StepSession: ...
 

@@ -28,7 +28,7 @@ from qoqivm.persist.drivers.driver import (
 from qoqivm.persist.drivers.postgres_hints import Channel
 from qoqivm.persist.drivers.postgres_pool import Pool, failure
 from qoqivm.persist.drivers.postgres_schema import migrate
-from qoqivm.persist.drivers.postgres_sql import for_each, spelled, together
+from qoqivm.persist.drivers.postgres_sql import arrays, for_each, spelled, together, together_if
 from qoqivm.persist.drivers.postgres_step import PostgresStep
 from qoqivm.persist.sessions.postgres import ERRORS, Connection, connect, connect_for_program
 from qoqivm.persist.store import StoreError, Unavailable
@@ -64,12 +64,11 @@ class PostgresTransaction:
     async def each(self, query: str, rows: Sequence[Record]) -> Sequence[Record]:
         if not rows:
             return ()
-        return await self._call(self.connection.fetch, for_each(query), *zip(*rows, strict=True))
+        return await self.rows(for_each(query), *arrays([query], {query: rows}))
 
     async def apply(self, changes: Mapping[str, Sequence[Record]]) -> None:
         statements = tuple(sorted(changes))
-        columns = [column for text in statements for column in zip(*changes[text], strict=True)]
-        await self._call(self.connection.fetch, together(statements), *columns)
+        await self.rows(together(statements), *arrays(statements, changes))
 
     async def new_keys(self, count: int) -> Sequence[int]:
         return [key for (key,) in await self.rows(_NEW_KEYS, count)]
@@ -179,6 +178,23 @@ class PostgresDriver:
 
     async def begin(self, lane: Lane) -> Transaction:
         return await self._begin(lane, self._opening(max(self._lease_ms // 2, 1)))
+
+    async def commit_if(
+        self, condition: str, parameters: Sequence[object], changes: Mapping[str, Sequence[Record]]
+    ) -> bool:
+        statements, lent = tuple(sorted(changes)), await self._begin("batch", None)
+        try:
+            given = *parameters, *arrays(statements, changes), _label(self.daemon)
+            return bool((await lent.rows(together_if(condition, statements), *given))[0][0])
+        finally:
+            await lent.rollback()
+
+    async def draw_keys(self, count: int) -> Sequence[int]:
+        lent = await self._begin("batch", None)
+        try:
+            return await lent.new_keys(count)
+        finally:
+            await lent.rollback()
 
     async def begin_step(self) -> StepSession:
         pool = self._pools["step"]

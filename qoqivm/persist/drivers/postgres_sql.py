@@ -3,17 +3,24 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cache, lru_cache
 from itertools import count
 
+import msgspec
+
+from qoqivm.persist.drivers.driver import Record
 from qoqivm.persist.schema import column_types
 
 # Not "qoqivm": a role of that name would find it first on its search path.
 SCHEMA = "qoqivm_store"
 NOW_MS = "floor(extract(epoch FROM clock_timestamp()) * 1000)::int8"
 
-_TYPES = {"INTEGER": "int8", "TEXT": "text", "BLOB": "bytea"}
-_ARRAYS = {column: f"{_TYPES[kind]}[]" for column, kind in column_types().items()}
+_KINDS = column_types()
+_TYPES = {"INTEGER": "?::text::int8[]", "TEXT": "?::text[]", "BLOB": "?::bytea[]"}
+_ARRAYS = {column: _TYPES[kind] for column, kind in _KINDS.items()}
+_NULLS = {None}
+_encode = msgspec.json.Encoder().encode
 
 
 def definition(script: str) -> str:
@@ -23,7 +30,7 @@ def definition(script: str) -> str:
     return script.replace(" INTEGER", " int8").replace(" BLOB", " bytea")
 
 
-@cache
+@lru_cache(1024)
 def spelled(statement: str) -> str:
     numbers = count(1)
     statement = statement.replace("NOT IN ?", "<> ALL(?)").replace("IN ?", "= ANY(?)")
@@ -34,27 +41,64 @@ def spelled(statement: str) -> str:
 def _over_arrays(statement: str) -> tuple[str, str]:
     """The statement reading from a table `u`, and that table."""
     columns = re.findall(r":(\w+)", statement)
-    arrays = ", ".join(f"?::{_ARRAYS[column]}" for column in columns)
-    table = f"unnest({arrays}) AS u (_{', _'.join(columns)})"
+    table = f"unnest({', '.join(_ARRAYS[c] for c in columns)}) AS u (_{', _'.join(columns)})"
     return re.sub(r":(\w+)", r"u._\1", statement), table
+
+
+@cache
+def _integer_columns(statement: str) -> list[bool]:
+    return [_KINDS[column] == "INTEGER" for column in re.findall(r":(\w+)", statement)]
+
+
+def arrays(statements: Iterable[str], rows: Mapping[str, Sequence[Record]]) -> list[object]:
+    """The statements' parameters.
+
+    asyncpg looks hard at each item of an array, so it is given few: integers go as one text,
+    and a column of nulls goes empty, for `unnest` to fill.
+    """
+    found: list[object] = []
+    for statement in statements:
+        columns = zip(*rows[statement], strict=True)
+        for integers, column in zip(_integer_columns(statement), columns, strict=True):
+            if integers:
+                found.append(f"{{{_encode(column).decode()[1:-1]}}}")
+            else:
+                found.append(() if column[0] is None and set(column) == _NULLS else column)
+    return found
 
 
 @cache
 def for_each(query: str) -> str:
     query, table = _over_arrays(query)
-    return spelled(f"SELECT found.* FROM {table}, LATERAL ({query} OFFSET 0) AS found")
+    return f"SELECT found.* FROM {table}, LATERAL ({query} OFFSET 0) AS found"
 
 
 @lru_cache(512)
 def together(statements: tuple[str, ...]) -> str:
     """One statement, and so one round trip, that makes all the changes."""
+    return f"WITH {_changes(statements, 'true')} SELECT"
+
+
+@lru_cache(512)
+def together_if(condition: str, statements: tuple[str, ...]) -> str:
+    """The same, as a whole transaction. Its last parameter is the name that it goes by."""
+    return f"""
+        WITH guard (holds) AS MATERIALIZED ({condition}),
+        {_changes(statements, "(SELECT holds FROM guard)")}
+        SELECT holds, set_config('synchronous_commit', 'on', true),
+            set_config('application_name', ?, true)
+        FROM guard"""
+
+
+def _changes(statements: tuple[str, ...], condition: str) -> str:
     parts = []
     for number, original in enumerate(statements):
         statement, table = _over_arrays(original.strip())
+        source = f"{table} WHERE {condition}"
         if statement.startswith("INSERT"):
-            statement = re.sub(r"VALUES \(([^)]*)\)", rf"SELECT \1 FROM {table}", statement)
+            statement = re.sub(r"VALUES \(([^)]*)\)", rf"SELECT \1 FROM {source}", statement)
         else:
             joiner = "FROM" if statement.startswith("UPDATE") else "USING"
-            statement = statement.replace("WHERE", f"{joiner} {table} WHERE", 1)
+            statement = statement.replace("WHERE", f"{joiner} {source} AND", 1)
         parts.append(f"c{number} AS ({statement})")
-    return spelled(f"WITH {', '.join(parts)} SELECT")
+    return ", ".join(parts)

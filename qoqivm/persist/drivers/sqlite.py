@@ -190,6 +190,21 @@ class SqliteDriver:
     async def begin(self, lane: Lane) -> Transaction:
         return await self.writer.begin()
 
+    async def commit_if(
+        self, condition: str, parameters: Sequence[object], changes: Mapping[str, Sequence[Record]]
+    ) -> bool:
+        transaction = await self.begin("batch")
+        try:
+            if holds := bool((await transaction.rows(condition, *parameters))[0][0]):
+                await transaction.apply(changes)
+                await transaction.commit()
+            return holds
+        finally:
+            await transaction.rollback()
+
+    async def draw_keys(self, count: int) -> Sequence[int]:
+        raise NotImplementedError
+
     async def begin_step(self) -> StepSession:
         self.step = SqliteStep(await self.writer.begin(), self.writer.guard, self.writer.thread)
         return self.step

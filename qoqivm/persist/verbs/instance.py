@@ -53,6 +53,7 @@ class Instance(Struct, gc=False):
     strikes: int = 0
     # Its progress. No index has these columns.
     revision: int = 0
+    stamp: int = 0  # in a shared store, rises with every change of this row
     updated_ms: int = 0
     seq: int = 0  # of its latest news
     seen: int = 0  # the latest that its holder is known to have

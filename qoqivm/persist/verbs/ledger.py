@@ -10,11 +10,12 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
+from itertools import chain
 from operator import attrgetter
 
 from msgspec.structs import astuple
 
-from qoqivm.persist.drivers.driver import Driver, Hints, Record, Transaction
+from qoqivm.persist.drivers.driver import Driver, Hints, Record, Writing
 from qoqivm.persist.verbs.instance import (
     COLUMNS,
     DONE,
@@ -44,13 +45,14 @@ _BY_KEY_OR_NAME = _LOCK.format("""key IN (
     SELECT key FROM store.instances WHERE key IN ?
     UNION ALL SELECT key FROM store.instances WHERE name IN ?) ORDER BY key FOR UPDATE""")
 _AT_ONCE = _LOCK.format("key IN ? FOR UPDATE NOWAIT")
+_KEEP_VERSIONS = "SELECT version FROM store.versions WHERE version IN ? FOR KEY SHARE"
 
 
 class Ledger:
     def __init__(
         self,
         driver: Driver,
-        transaction: Transaction,
+        transaction: Writing,
         history_entries: int,
         remembered: dict[int, Instance],
     ) -> None:
@@ -80,17 +82,29 @@ class Ledger:
 
     async def open(self, keys: Iterable[int], names: Collection[str]) -> None:
         """The first lock."""
-        missing = []
-        for key in keys:
-            if instance := self._remembered.get(key):
-                self.instances[key] = instance
-            else:
-                missing.append(key)
+        missing = self._recall(keys)
+        if self.shared:  # another daemon may have changed them
+            missing += self.instances
+            self.instances.clear()
         if names:
             found = await self._load(_BY_KEY_OR_NAME, missing, list(filter(storable, names)))
             self.named = {instance.name: instance for instance in found}
         elif missing:
             await self._load(_BY_KEY, missing)
+
+    def _recall(self, keys: Iterable[int]) -> list[int]:
+        """Take out of the memory those that are in it, and give the rest."""
+        missing = []
+        for key in keys:
+            if instance := self._remembered.pop(key, None):
+                self.instances[key] = instance
+            else:
+                missing.append(key)
+        return missing
+
+    async def keep_versions(self, versions: set[str]) -> set[str]:
+        """Those that are stored. They are not removed before this transaction ends."""
+        return {version for (version,) in await self.rows(_KEEP_VERSIONS, list(versions))}
 
     async def lock(self, keys: Collection[int]) -> list[Instance]:
         """Those of them that exist."""
@@ -119,8 +133,8 @@ class Ledger:
         rows = await self.transaction.rows(query, *parameters)
         for *columns, _ in rows:
             key = columns[0]
-            instance = self.instances.get(key) or self._remembered.get(key) or Instance(*columns)
-            self.instances[key] = instance
+            self._remembered.pop(key, None)
+            instance = self.instances[key] = self.instances.get(key) or Instance(*columns)
             found.append(instance)
         if rows:
             self.driver.clock.set(rows[-1][-1])
@@ -180,6 +194,9 @@ class Ledger:
 
     async def flush(self, last: bool = False) -> None:
         changes = self.changes
+        if self.shared:
+            for instance in chain(self._restated.values(), self._progressed.values()):
+                instance.stamp += 1
         if self._born:
             born = list(self._born.values())
             if self.shared:
@@ -213,10 +230,9 @@ class Ledger:
                 hints.due_ms is None or instance.wake_ms < hints.due_ms
             ):
                 hints.due_ms = instance.wake_ms
-        if not self.shared:
-            # Nobody else writes, so the rows that this daemon holds need not be read again.
-            for key, instance in self.instances.items():
-                if instance.holder:
-                    self._remembered[key] = instance
-                else:
-                    self._remembered.pop(key, None)
+
+    def remember(self) -> None:
+        """The rows that this daemon holds need not be read again."""
+        for key, instance in self.instances.items():
+            if instance.holder == self.daemon:
+                self._remembered[key] = instance

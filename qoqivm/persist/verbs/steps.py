@@ -81,7 +81,7 @@ def record(
     for step in sorted(steps, key=_number) if len(steps) > 1 else steps:
         if step.number > instance.last_step:
             if instance.step_name:
-                put(ledger, instance, *_in_row(instance))
+                put(ledger, instance, _in_row(instance)[0])
             instance.last_step = step.number
             if step.state == _OPEN and step.attempt == 1 and step.detail is None:
                 instance.step_name, instance.step_due_ms = step.name, step.due_ms

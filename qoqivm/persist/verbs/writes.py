@@ -27,7 +27,6 @@ from qoqivm.persist.verbs.reads import find
 _PUT_PART = """
     INSERT INTO store.parts (key, slot, data) VALUES (:key, :slot, :data)
     ON CONFLICT (key, slot) DO UPDATE SET data = excluded.data"""
-_KEEP_VERSIONS = "SELECT version FROM store.versions WHERE version IN ? FOR KEY SHARE"
 
 
 def names_in(write: Write) -> Sequence[str]:
@@ -116,8 +115,7 @@ class _Judge:
             if instance and instance.seq > write.seen and (write.steps or write.finished):
                 behind.append((write.key, write.seen))
         if versions:
-            stored = await ledger.rows(_KEEP_VERSIONS, list(versions))
-            judge._gone_versions = versions - {version for (version,) in stored}
+            judge._gone_versions = versions - await ledger.keep_versions(versions)
         if behind:
             for key, answers in (await steps.answered_since(ledger, behind)).items():
                 judge._answered[key] = {step.number for _, step in answers}
