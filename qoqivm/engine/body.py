@@ -14,7 +14,7 @@ from qoqivm import errors
 from qoqivm.engine.outing import Outing
 from qoqivm.engine.retries import TIMED_OUT
 from qoqivm.persist.database import Database
-from qoqivm.persist.records import Row
+from qoqivm.persist.records import Row, Sender
 from qoqivm.persist.store import StepTransaction, Unavailable
 from qoqivm.vm.failure import Escape
 from qoqivm.vm.json import parse
@@ -88,10 +88,14 @@ class Body(Outing):
     async def post(self, name: str, inbox: str, message: str) -> tuple[str, str] | None:
         from qoqivm.engine.messaging import send
 
+        core, number = self._attempt.holder.core, self._attempt.row.number
+        sender = Sender(self.row.key, number, self.attempt)
         try:
-            await send(self._attempt.holder.core, name, inbox, parse(message), self.key)
+            sent = await send(core, name, inbox, parse(message), self.key, sender)
         except (errors.Unavailable, Unavailable) as error:
             raise GivenUp(f"the store was away: {error}") from None
         except errors.Error as error:
             return error.code, str(error)
+        if sent == "late":
+            raise GivenUp(TIMED_OUT)
         return None

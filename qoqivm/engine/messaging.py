@@ -12,7 +12,7 @@ from qoqivm.engine.changes import Interest
 from qoqivm.engine.finding import Patience, find
 from qoqivm.engine.release import Release, no_such
 from qoqivm.engine.views import plain_of
-from qoqivm.persist.records import ENDED, Letter, Row, Sent
+from qoqivm.persist.records import ENDED, Letter, Row, Sender, Sent
 from qoqivm.sched.identity import name_problem
 from qoqivm.sched.inboxes import REQUEST
 from qoqivm.vm.values import Struct
@@ -50,7 +50,14 @@ async def release_of(core: Core, row: Row) -> Release:
     return release
 
 
-async def send(core: Core, name: str, inbox: str, message: object, key: str | None) -> str:
+async def send(
+    core: Core,
+    name: str,
+    inbox: str,
+    message: object,
+    key: str | None,
+    sender: Sender | None = None,
+) -> str:
     while True:
         row = await find(core, name, results=False)
         try:
@@ -59,6 +66,7 @@ async def send(core: Core, name: str, inbox: str, message: object, key: str | No
             if await _seen_through(core.versions.move_now(row)):
                 continue
             raise
+        letter.sender = sender
         sent = await _seen_through(_post(core, row, letter))
         if sent == "full":
             raise errors.InboxFull(f"'{inbox}' of '{name}' is full: it holds {letter.capacity:,}")

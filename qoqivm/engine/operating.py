@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from qoqivm import errors
 from qoqivm.engine.attempt import read_result
+from qoqivm.engine.finding import find
 from qoqivm.engine.messaging import release_of
 from qoqivm.engine.retries import LATE_CHARACTERS, with_answer
 from qoqivm.persist.records import ENDED, Row, StepRow, StepState
@@ -70,9 +71,12 @@ async def answer(core: Core, row: Row, key: str, plain: object) -> None:
     if step.attempt == 0:
         raise errors.Conflict(f"'{step.name}' has made no attempt yet, so there is none to answer")
     _, closed = await _answered(core, claim.row, step, plain, by_hand=True)
-    if not await core.store.answer(row.key, closed, by_hand=True):
+    if await core.store.answer(row.key, closed, by_hand=True, version=claim.row.version):
+        await core.note(row, "attempt", f"{step.name}, attempt {step.attempt}: answered by hand")
+    elif (await find(core, row.name, results=False)).version != claim.row.version:
+        await answer(core, row, key, plain)  # it has moved, so the step's type may be another
+    else:
         raise errors.Conflict(f"'{step.name}' has its answer already")
-    await core.note(row, "attempt", f"{step.name}, attempt {step.attempt}: answered by hand")
 
 
 async def answer_attempt(core: Core, key: str, attempt: int, token: str, plain: object) -> None:

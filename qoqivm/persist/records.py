@@ -90,6 +90,14 @@ class Message(Struct, gc=False):
     body: bytes
 
 
+class Sender(Struct, frozen=True, gc=False):
+    """An attempt of a step. What it sends counts only while the attempt is open."""
+
+    key: int
+    number: int
+    attempt: int
+
+
 class Letter(Struct, gc=False):
     """A message on its way in."""
 
@@ -97,6 +105,7 @@ class Letter(Struct, gc=False):
     capacity: int
     key: str | None
     body: bytes
+    sender: Sender | None = None
 
 
 class Birth(Struct, gc=False):
@@ -229,4 +238,4 @@ class Activity(Struct, gc=False):
     failed: int
 
 
-Sent = Literal["delivered", "already", "full", "ended", "changed"]
+Sent = Literal["delivered", "already", "full", "ended", "changed", "late"]

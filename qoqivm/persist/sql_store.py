@@ -213,8 +213,10 @@ class SqlStore:
             mail.send_all, (row, letter, claim), row.key, size_bytes=len(letter.body)
         )
 
-    async def answer(self, key: int, answer: StepRow, by_hand: bool) -> bool:
-        order, size_bytes = orders.Answer(key, answer, by_hand), len(answer.detail or b"")
+    async def answer(
+        self, key: int, answer: StepRow, by_hand: bool, version: str | None = None
+    ) -> bool:
+        order, size_bytes = orders.Answer(key, answer, by_hand, version), len(answer.detail or b"")
         return await self._submit(orders.answer_all, order, key, size_bytes=size_bytes)
 
     async def cancel(self, key: int, reason: str, now: bool) -> bool:

@@ -131,14 +131,17 @@ class Store(Protocol):
     async def send(self, row: Row, letter: Letter, claim: bool) -> tuple[Sent, Claim | None]:
         """Store a message; "changed" if the instance is gone or on another version than `row`.
 
+        It is "late", and not stored, if its sender's attempt has been closed.
         With `claim`, an instance that this makes due is held in the same transaction.
         """
 
-    async def answer(self, key: int, answer: StepRow, by_hand: bool) -> bool:
+    async def answer(
+        self, key: int, answer: StepRow, by_hand: bool, version: str | None = None
+    ) -> bool:
         """Close attempt `answer.attempt` with `answer.detail`, if it is open and not past its time.
 
         By hand, any step that has made an attempt and has no answer will do; and if that step
-        was STUCK, the instance is resumed.
+        was STUCK, the instance is resumed. Given a `version`, it must still be on that one.
         """
 
     async def cancel(self, key: int, reason: str, now: bool) -> bool:

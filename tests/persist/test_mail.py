@@ -2,8 +2,10 @@
 
 import asyncio
 
-from qoqivm.persist.records import Message
-from tests.persist.rig import START_MS, birth, hints, letter, opened, sleeper, start
+from msgspec.structs import replace
+
+from qoqivm.persist.records import Message, Sender
+from tests.persist.rig import START_MS, birth, hints, letter, opened, sleeper, start, step
 
 
 async def sent(store, held, *letters):
@@ -27,6 +29,18 @@ async def test_keys_and_capacity(location):
             Message("in", 4, START_MS, "c", b"c"),
         ]
         assert [message.seq for message in await store.messages(held.key, "in", 2, 9)] == [4]
+
+
+async def test_an_attempt_that_was_closed_sends_nothing(location):
+    async with opened(location) as store:
+        sender, held = await start(store, "sender", steps=[step(1)]), await start(store, "a")
+        first, second = (replace(letter(), sender=Sender(sender.key, 1, n)) for n in (1, 2))
+        assert await sent(store, held, first, second) == ["delivered", "late"]
+        await sender.write(steps=[step(1, attempt=2)])
+        assert await sent(store, held, first, second) == ["late", "delivered"]
+        await sender.write(finished=[1])
+        assert await sent(store, held, first, second) == ["late", "late"]
+        assert len(await store.messages(held.key, "in", 0, 9)) == 2
 
 
 async def test_a_message_wakes_a_sleeper_and_may_take_it_up(location):

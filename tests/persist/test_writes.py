@@ -106,6 +106,7 @@ async def test_an_attempt_is_closed_once_and_in_time(location):
         held = await sleeper(store, "a", steps=steps)
         assert not await store.answer(held.key, answer(1, attempt=2), by_hand=False)
         assert not await store.answer(held.key, answer(2), by_hand=False)
+        assert not await store.answer(held.key, answer(1), by_hand=True, version="another")
         assert not await store.answer(held.key, answer(3), by_hand=True)
         assert await due_names(store) == []
         both = [store.answer(held.key, answer(1, detail), False) for detail in (b"x", b"y")]

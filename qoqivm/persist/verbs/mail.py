@@ -9,7 +9,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from qoqivm.persist.drivers.driver import Reader
-from qoqivm.persist.records import Claim, Letter, Message, Row, Sent, Write
+from qoqivm.persist.records import Claim, Letter, Message, Row, Sender, Sent, StepState, Write
+from qoqivm.persist.verbs import steps
 from qoqivm.persist.verbs.claims import hold
 from qoqivm.persist.verbs.instance import DONE, STOPPED, Instance, storable, to_bytes, to_text
 from qoqivm.persist.verbs.ledger import Ledger
@@ -75,9 +76,13 @@ async def send_all(
         if receipt:
             received.add((key, inbox, message_key))
 
+    senders = await _still_open(ledger, [letter.sender for _, letter, _ in sends if letter.sender])
+
     def deliver(row: Row, letter: Letter, address: tuple[int, str, bytes | None]) -> Sent:
         instance = ledger.instances.get(row.key)
         first, last = ends[row.key, letter.inbox]
+        if letter.sender and letter.sender not in senders:
+            return "late"
         if instance is None or instance.version != row.version:
             return "changed"
         if address in received:
@@ -104,6 +109,19 @@ async def send_all(
     held = await hold(ledger, [ledger.instances[key] for key in claimants])
     claim_of = dict(zip(claimants.values(), held, strict=True))
     return [(outcome, claim_of.get(index)) for index, outcome in enumerate(outcomes)]
+
+
+async def _still_open(ledger: Ledger, senders: Sequence[Sender]) -> set[Sender]:
+    """Locked, so none is closed before its message is stored."""
+    if not senders:
+        return set()
+    alive = {i.key: i for i in await ledger.lock({sender.key for sender in senders})}
+    wanted = [(alive[sender.key], sender.number) for sender in senders if sender.key in alive]
+    return {
+        Sender(key, number, step.attempt)
+        for (key, number), step in (await steps.read_some(ledger, wanted)).items()
+        if step.state == StepState.OPEN
+    }
 
 
 async def settle_inboxes(ledger: Ledger, writes: Sequence[tuple[Instance, Write]]) -> None:

@@ -15,15 +15,17 @@ class Answer(NamedTuple):
     key: int
     step: StepRow
     by_hand: bool
+    version: str | None = None  # whose types it was read by
 
 
 async def answer_all(ledger: Ledger, answers: Sequence[Answer]) -> list[bool]:
     instances = ledger.instances
-    wanted = [(instances[key], step.number) for key, step, _ in answers if key in instances]
+    wanted = [(instances[key], step.number) for key, step, *_ in answers if key in instances]
     stored = await steps.read_some(ledger, wanted)
 
-    def close(key: int, answer: StepRow, by_hand: bool) -> bool:
-        if (step := stored.get((key, answer.number))) is None:
+    def close(key: int, answer: StepRow, by_hand: bool, version: str | None) -> bool:
+        step = stored.get((key, answer.number))
+        if step is None or version not in (None, instances[key].version):
             return False
         if by_hand:
             fits = step.attempt > 0 and step.state != StepState.ANSWERED
