@@ -167,3 +167,21 @@ def test_a_closure_copied_into_a_loop_is_the_one_that_was_given():
         }""")
     assert record.output == "445 60\n890 100\n"
     assert record.failure[3][0].startswith("main.(closure 5) at")
+
+
+@pytest.mark.parametrize(
+    ("base_case", "kind"),
+    [
+        ("if n < 2 { return n; }", None),
+        ("if n == 0 || n == 1 { return 1 / (n - 1); }", "arithmetic"),
+        ("if n < -40 { return 0; }", "depth"),
+    ],
+)
+def test_a_base_case_copied_into_its_own_function_fails_as_a_call_does(base_case, kind):
+    record = both_ways(
+        f"""fn tree(n: Int) -> Int {{ {base_case} return tree(n - 1) + tree(n - 2); }}
+        fn main() {{ println(tree(12)); }}""",
+        limits=Limits(call_depth=53),
+    )
+    assert (record.failure and record.failure[0]) == kind
+    assert kind or record.output == "144\n"

@@ -93,7 +93,7 @@ def _check_depth_and_clock(writer: Writer) -> None:
     if not state.has_called:
         writer.give_up_if("d >= m.ceiling")
     if state.may_have_called and not state.polled:
-        writer.line("next(m.ticks)")
+        writer.line("for _ in m.ticks: break")
         state.polled = True
     state.has_called = state.may_have_called = True
 

@@ -190,8 +190,8 @@ class _Pass:
         _move(edges, loop.state.stack)
         self.listing.add("continue")
         for name, guess in loop.state.spans.items():
-            seen = hull([guess, *(edge.state.spans.get(name, ANY_INT) for edge in edges)])
-            if seen != guess:
+            spans = {guess, *(edge.state.spans.get(name, ANY_INT) for edge in edges)}
+            if len(spans) > 1 and (seen := hull(spans)) != guess:
                 key = loop.nodes.start, name
                 self.guesses[key] = widened(hull([seen, self.guesses.get(key, seen)]))
 

@@ -8,7 +8,7 @@ it may change something only as it returns.
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import accumulate
 
 from msgspec import Struct
@@ -26,7 +26,7 @@ from qoqivm.vm.verify import loops, stack_depths, target
 CALLS = (op.CALL, op.CALL_VALUE, op.CALL_METHOD)
 CALLS_BACK = (op.EQUAL, op.SHOW)
 COPIED_DEPTH = 3  # a callee, the callees that it has copied in turn, and theirs
-_COPIED_NODES = 48
+_COPIED_NODES, _BASE_CASE_NODES = 48, 16
 _NEVER_COPIED = (op.SHOW, *op.LOOP_STATE, op.LOOP, op.STAGE)
 _CANNOT_GIVE_UP = (op.CONST, op.LOAD, op.POP)
 
@@ -73,9 +73,8 @@ class Graph:
         self.node_at: list[int] = []  # by pc
         heights = stack_depths(function, image.program)
         own = list(_nodes(function, image))
+        base_case = _base_case(function, own, image)
         for node in own:
-            if node.opcode is op.JUMP and node.jump and own[node.jump].opcode is op.RETURN:
-                node.opcode, node.jump = op.RETURN, None
             self.node_at.append(len(self.nodes))
             self.nodes.append(node)
             callee = self._callee(own, node, heights) if depth and node.pc in heights else None
@@ -83,6 +82,9 @@ class Graph:
                 continue
             if body := copy_of(callee, image, depth, _given_closure(own, node)):
                 self._copy_in(node, callee, body, heights[node.pc])
+            elif node.opcode is op.CALL and callee == function.index and base_case:
+                body = [replace(part) for part in base_case]
+                self._copy_in(node, callee, body, heights[node.pc], otherwise=[replace(node)])
         ends = loops(function)
         for node in own:
             if node.opcode in (op.JUMP_IF, op.JUMP_UNLESS) and node.jump:
@@ -104,8 +106,11 @@ class Graph:
         pusher = next(pushers, call)
         return self.known.get(pusher.x) if pusher.opcode is op.LOAD else None
 
-    def _copy_in(self, call: Node, callee: int, body: list[Node], height: int) -> None:
-        start = len(self.nodes)
+    def _copy_in(
+        self, call: Node, callee: int, body: list[Node], height: int, otherwise: Sequence[Node] = ()
+    ) -> None:
+        """A jump to the end of the body leads to `otherwise`, and a return leads past that."""
+        start, end = len(self.nodes), len(body) + len(otherwise)
         stored = {node.x for node in body if node.opcode is op.STORE and not node.within}
         parameters = call.taken - (call.opcode is op.CALL_VALUE)
         copy = Copy(range(height - call.taken, height), parameters, tuple(stored))
@@ -118,9 +123,9 @@ class Graph:
                 node.within = replace(node.within, operands=operands)
             else:
                 node.within = copy
-                node.jump = len(body) if node.opcode is op.RETURN else node.jump
+                node.jump = end if node.opcode is op.RETURN else node.jump
             node.jump = None if node.jump is None else start + node.jump
-        self.nodes += body
+        self.nodes += (*body, *otherwise)
 
     def stored(self, region: range) -> set[int]:
         nodes = self.nodes[region.start : region.stop]
@@ -162,6 +167,19 @@ def copy_of(
     return body if fit else None
 
 
+def _base_case(function: Function, own: list[Node], image: Image) -> list[Node]:
+    """The early return of a function that calls itself twice or more, as half its calls take."""
+    if function.code.count((op.CALL.number, function.index)) < 2 or function.handlers:
+        return []
+    end = next((node.pc + 1 for node in own[:_BASE_CASE_NODES] if node.opcode is op.RETURN), 0)
+    for node in own[:end]:
+        acts = node.changes or node.opcode in (op.STORE, *_NEVER_COPIED)
+        if acts or (node.jump or 0) > end or not _may_copy(own, node.pc, image):
+            return []
+    at_rest = stack_depths(function, image.program).get(end) == 0
+    return [replace(node) for node in own[:end]] if at_rest else []
+
+
 def _past_loop_end(pc: int, landing: Node, ends: dict[int, int]) -> int | None:
     """A branch to the end of its own loop may as well go to the head, which is `continue`."""
     if landing.opcode is op.LOOP and not any(
@@ -186,6 +204,8 @@ def _nodes(function: Function, image: Image) -> Iterator[Node]:
         variables[variable.slot].append(variable)
     for pc, instruction in enumerate(function.code):
         opcode = OPCODES[instruction[0]]
+        if opcode is op.JUMP and function.code[instruction[1]][0] == op.RETURN.number:
+            opcode, instruction = op.RETURN, function.code[instruction[1]]
         x = instruction[1] if opcode.operands else 0
         interpreted = opcode in (op.STEP, op.WAIT, op.RETHROW, op.UNREACHABLE)
         changes, type_ = bool(opcode.touch), ANY

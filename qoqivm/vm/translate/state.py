@@ -97,6 +97,8 @@ def widened(span: Span) -> Span:
 
 def meet(states: Sequence[State], keep_terms: bool) -> State:
     """What holds whichever of these states came. Terms that differ get a variable of their own."""
+    if len(states) == 1 and keep_terms:
+        return states[0].copy()
     columns = list(zip(*(state.stack for state in states), strict=True))
     kept = [keep_terms and all(term == column[0] for term in column) for column in columns]
     taken = [column[0] for column, keep in zip(columns, kept, strict=True) if keep]
