@@ -29,7 +29,6 @@ STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT)
 Ready = Callable[[list[View]], None]  # given the report of each deploy
 
 _LAST_ANSWERS_S = 2.0  # after the engine has closed, for responses to be written
-_COLLECT_AFTER_OBJECTS = 50_000
 
 
 def serve_here(
@@ -108,7 +107,6 @@ def hear_only_ctrl_c() -> None:
 
 
 def _settle_heap() -> None:
-    """What is loaded by now stays, and most that a request makes is freed without a collection."""
+    """What is loaded by now stays, so no collection need look at it again."""
     gc.collect()
     gc.freeze()
-    gc.set_threshold(_COLLECT_AFTER_OBJECTS)

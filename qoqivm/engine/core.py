@@ -6,7 +6,7 @@ import asyncio
 import logging
 from collections import Counter
 from collections.abc import Callable, Coroutine, Mapping
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from typing import Any
 
 from msgspec import Struct, field
@@ -68,6 +68,7 @@ class Core:
         self.unborn: set[Holder] = set()
         self.alone = asyncio.Lock()  # had by the one suspect that is on probation
         self.closing = self.closed = False
+        self.while_open = ExitStack()
         self.tasks: dict[asyncio.Task[None], None] = {}
 
     def _release(self, id: str, program: Program) -> Release:

@@ -11,6 +11,7 @@ from qoqivm.engine.core import Core
 from qoqivm.engine.expiry import expire
 from qoqivm.engine.upkeep import Upkeep
 from qoqivm.persist.store import StoreError
+from qoqivm.vm.collector import SlowedCollector
 
 log = logging.getLogger("qoqivm")
 
@@ -34,6 +35,8 @@ async def _open(core: Core) -> None:
     except BaseException:
         await core.store.close()
         raise
+    # Instances under way make no cycles, and looking for some among them took a fifth of the time.
+    core.while_open.enter_context(SlowedCollector())
     core.spawn(core.pump.run())
     core.spawn(core.schedules.run())
     if (poll_s := core.environment.poll_s) is not None:
@@ -76,6 +79,7 @@ async def close_core(core: Core, grace_s: float) -> None:
 
 async def stop_working(core: Core) -> None:
     core.closed = True
+    core.while_open.close()
     core.changes.wake_all()
     while tasks := list(core.tasks):
         for task in tasks:

@@ -28,3 +28,14 @@ def test_a_long_computation_still_has_its_cycles_freed():
     program.call("f")
     assert gc.get_stats()[0]["collected"] - freed > 100_000
     assert gc.get_threshold() == thresholds
+
+
+async def test_an_engine_slows_it_only_while_it_is_open(tmp_path):
+    before = gc.get_threshold()
+    gc.set_threshold(700)
+    try:
+        async with qoqivm.Engine(tmp_path / "flows.db"):
+            assert gc.get_threshold()[0] == 50_000
+        assert gc.get_threshold()[0] == 700
+    finally:
+        gc.set_threshold(*before)
