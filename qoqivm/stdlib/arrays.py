@@ -230,6 +230,8 @@ def _ranks(machine: Machine, keys: list[Value]) -> list[Value]:
 
 @native("arrays.sorted", takes_machine=True)
 def sort_naturally(machine: Machine, items: list[Value]) -> list[Value]:
+    if set(map(type, items)) in _ALWAYS_ORDERED:
+        return sorted(items)
     return sort_by_keys(machine, items, items)
 
 

@@ -36,8 +36,8 @@ _CLASSES = {
 def _show(writer: Writer, value: Type) -> Shortcut | None:
     image = writer.library.image
     if holds_nothing(value, image.program) and value.name not in image.shows:
-        return Shortcut("{a}.shape.variant", text=True)
-    return Shortcut(_SHOWN[value], text=True) if value in _SHOWN else None
+        return Shortcut("{a}.shape.variant", type=STRING)
+    return Shortcut(_SHOWN[value], type=STRING) if value in _SHOWN else None
 
 
 def _equal(writer: Writer, left: Type, right: Type) -> Shortcut | None:
@@ -106,7 +106,7 @@ def _join(_: Writer, items: Type, __: Type) -> Shortcut | None:
         return None
     too_long = "sum(map(len, {a})) + len({a}) * len({b}) > TEXT_LENGTH"
     unless = f"len({{a}}) > {FEW_TEXTS} and {too_long}"
-    return Shortcut("{b}.join({a})", unless=unless, overflows="len({r}) > TEXT_LENGTH", text=True)
+    return Shortcut("{b}.join({a})", unless=unless, overflows="len({r}) > TEXT_LENGTH", type=STRING)
 
 
 def _keys(_: Writer, holder: Type) -> Shortcut | None:

@@ -12,7 +12,7 @@ from qoqivm.vm.translate.listing import Site
 from qoqivm.vm.translate.nodes import Copy
 from qoqivm.vm.translate.shortcuts import Shortcut
 from qoqivm.vm.translate.state import Term
-from qoqivm.vm.translate.typed import BOOL, STRING
+from qoqivm.vm.translate.typed import ANY, BOOL, STRING, returned
 from qoqivm.vm.translate.writer import Writer
 
 # Of natives that may call back, and so can have no shortcut.
@@ -31,9 +31,11 @@ def call_function(writer: Writer) -> None:
         _begin_copy(writer, node.copied)
         return
     writer.settle()
+    result = ANY
     if node.opcode is op.CALL:
         functions = enumerate(term.function for term in writer.operands())
         callee, graph = library.callee(node.x, [(at, f) for at, f in functions if f is not None])
+        result = returned(graph.function, [term.type for term in writer.operands()])
         if not graph.is_leaf:
             _check_depth_and_clock(writer)
         arguments = ["()", *(term.python for term in writer.operands())]
@@ -47,7 +49,7 @@ def call_function(writer: Writer) -> None:
         else:
             callee = f"entries[{library.names.method(node.x, first)}]"
             arguments = ["()", first, *rest]
-    _call(writer, Term(f"{callee}(m, d + 1, {', '.join(arguments)})", type=node.type))
+    _call(writer, Term(f"{callee}(m, d + 1, {', '.join(arguments)})", type=result))
 
 
 def _begin_copy(writer: Writer, copy: Copy) -> None:

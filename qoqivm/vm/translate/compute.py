@@ -13,7 +13,7 @@ from qoqivm.vm.translate.integers import ARITHMETIC
 from qoqivm.vm.translate.nodes import CALLS_BACK
 from qoqivm.vm.translate.shortcuts import Shortcut
 from qoqivm.vm.translate.state import ANY_INT, Term, negated, reads_of
-from qoqivm.vm.translate.typed import ANY, INT, STRING, key_forms, result_of
+from qoqivm.vm.translate.typed import ANY, INT, key_forms, result_of
 from qoqivm.vm.translate.writer import Writer
 from qoqivm.vm.values import INT_MAX
 
@@ -145,7 +145,7 @@ def _result(writer: Writer, shortcut: Shortcut, names: dict[str, str]) -> Term:
         return Term(python, writer.slot().reads, False, type=node.type)
     type_ = result_of(opcode, node.x, [t.type for t in operands], writer.library.image.program)
     if type_ == ANY:
-        type_ = STRING if shortcut.text else INT if shortcut.span else ANY
+        type_ = INT if shortcut.span else shortcut.type
     term = Term(python, reads_of(operands), False, shortcut.span or ANY_INT, type_)
     if shortcut.gives == op.SHOW_INT.python:
         return replace(term, length=_INT_CHARACTERS, digits_of=names["a"])

@@ -53,7 +53,7 @@ class Node(Struct):
     jump: int | None  # a node
     interpreted: bool  # always left to the interpreter
     changes: bool  # an object, and not merely a variable
-    type: Type  # as declared, of the variable that it reads or the function that it calls
+    type: Type  # as declared, of the variable that it reads
     copied: Copy | None = None  # of a call whose callee follows it
     within: Copy | None = None  # the callee that it is from
     height: int | None = None  # of the stack, before the call at `pc` that it was copied into
@@ -211,8 +211,6 @@ def _nodes(function: Function, image: Image) -> Iterator[Node]:
         changes, type_ = bool(opcode.touch), ANY
         if opcode is op.LOAD or opcode is op.LOAD_CELL:
             type_ = next((v.type for v in variables[x] if v.start <= pc < v.end), ANY)
-        elif opcode is op.CALL:
-            type_ = program.functions[x].result
         elif opcode is op.CALL_NATIVE:
             name = program.constants[x]
             interpreted = image.natives(name).awaited

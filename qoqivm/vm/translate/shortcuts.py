@@ -13,6 +13,8 @@ from msgspec import Struct
 from qoqivm.vm import opcodes as op
 from qoqivm.vm.snapshot.changes import LAST_TURN
 from qoqivm.vm.translate.state import ANY_INT, Span
+from qoqivm.vm.translate.typed import ANY, STRING
+from qoqivm.vm.types import Type
 from qoqivm.vm.values import INT_MAX
 
 LENGTH: Span = (0, 2**48)  # no memory holds more
@@ -31,10 +33,11 @@ class Shortcut(Struct, frozen=True):
     touch: str = ""  # notes a native's change; with none, a run that keeps track calls the native
     span: Span | None = None  # of the result, if that is an Int
     zero_with: str = ""  # a cheaper expression that is zero just when the result is
-    text: bool = False  # the result is a String
+    type: Type = ANY  # of the result, if it has no span
 
 
 _TOO_MANY = "len({a}) >= ARRAY_ITEMS"
+_TEXTS = Type("Array", (STRING,))
 _LEN = Shortcut("len({a})", span=LENGTH)
 _FITS = "not -9e18 < {a} < 9e18"
 
@@ -42,7 +45,7 @@ _FITS = "not -9e18 < {a} < 9e18"
 def _padding(method: str) -> Shortcut:
     usual = "len({c}) == 1 and 0 <= {b} <= TEXT_LENGTH"
     return Shortcut(
-        f"{{a}}.{method}({{b}}, {{c}}) if {usual} else {{native}}", raises=True, text=True
+        f"{{a}}.{method}({{b}}, {{c}}) if {usual} else {{native}}", raises=True, type=STRING
     )
 
 
@@ -123,21 +126,21 @@ SHORTCUTS: dict[str, Shortcut] = {
     ),
     "string.len": _LEN,
     "string.fromCode": Shortcut(
-        "chr({a}) if 0 <= {a} < 0xD800 else {native}", raises=True, text=True
+        "chr({a}) if 0 <= {a} < 0xD800 else {native}", raises=True, type=STRING
     ),
     "string.count": Shortcut("{a}.count({b})", span=LENGTH),
     "string.repeat": Shortcut(
-        "{a} * {b}", unless="len({a}) * {b} > TEXT_LENGTH", indexes="b", text=True
+        "{a} * {b}", unless="len({a}) * {b} > TEXT_LENGTH", indexes="b", type=STRING
     ),
     "string.contains": Shortcut("{b} in {a}"),
     "string.startsWith": Shortcut("{a}.startswith({b})"),
     "string.endsWith": Shortcut("{a}.endswith({b})"),
     "string.isDigits": Shortcut("{a}.isascii() and {a}.isdigit()"),
     "string.indexOf": Shortcut("None if (at := {a}.find({b}, {c})) < 0 else at", indexes="c"),
-    "string.split": Shortcut("{a}.split({b}) if {b} else list({a})", unless=_TOO_MANY),
-    "string.words": Shortcut("{a}.split()", unless=_TOO_MANY),
+    "string.split": Shortcut("{a}.split({b}) if {b} else list({a})", unless=_TOO_MANY, type=_TEXTS),
+    "string.words": Shortcut("{a}.split()", unless=_TOO_MANY, type=_TEXTS),
     "string.replace": Shortcut(
-        "{a}.replace({b}, {c})", unless="(len({a}) + 1) * (len({c}) + 1) > TEXT_LENGTH", text=True
+        "{a}.replace({b}, {c})", unless="(len({a}) + 1) * (len({c}) + 1) > TEXT_LENGTH", type=STRING
     ),
     "string.padLeft": _padding("rjust"),
     "string.padRight": _padding("ljust"),
@@ -145,15 +148,15 @@ SHORTCUTS: dict[str, Shortcut] = {
         "int({a}) if {b} == 10 and len({a}) < 19 and {a}.isascii() and {a}.isdigit() else {native}",
         raises=True,
     ),
-    "string.trim": Shortcut("{a}.strip()", text=True),
-    "string.trimStart": Shortcut("{a}.lstrip()", text=True),
-    "string.trimEnd": Shortcut("{a}.rstrip()", text=True),
+    "string.trim": Shortcut("{a}.strip()", type=STRING),
+    "string.trimStart": Shortcut("{a}.lstrip()", type=STRING),
+    "string.trimEnd": Shortcut("{a}.rstrip()", type=STRING),
     "string.isBlank": Shortcut("not {a} or {a}.isspace()"),
-    "string.last": Shortcut('{a}[-{b}:] if {b} else ""', indexes="b", text=True),
-    "string.upper": Shortcut("{a}.upper()", overflows="len({r}) > TEXT_LENGTH", text=True),
-    "string.lower": Shortcut("{a}.lower()", overflows="len({r}) > TEXT_LENGTH", text=True),
+    "string.last": Shortcut('{a}[-{b}:] if {b} else ""', indexes="b", type=STRING),
+    "string.upper": Shortcut("{a}.upper()", overflows="len({r}) > TEXT_LENGTH", type=STRING),
+    "string.lower": Shortcut("{a}.lower()", overflows="len({r}) > TEXT_LENGTH", type=STRING),
     "string.capitalize": Shortcut(
-        "{a}[:1].title() + {a}[1:]", overflows="len({r}) > TEXT_LENGTH", text=True
+        "{a}[:1].title() + {a}[1:]", overflows="len({r}) > TEXT_LENGTH", type=STRING
     ),
     "string.code": Shortcut("ord({a}[{b}])", indexes="b", raises=True, span=_CODE_POINT),
     "math.abs": Shortcut("abs({a})"),

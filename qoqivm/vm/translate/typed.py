@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from qoqivm.vm import opcodes as op
 from qoqivm.vm.image import Image
 from qoqivm.vm.opcodes import Opcode
-from qoqivm.vm.program import Program
+from qoqivm.vm.program import Function, Program
 from qoqivm.vm.types import Type
 from qoqivm.vm.values import Value
 
@@ -44,6 +44,15 @@ def result_of(opcode: Opcode, x: int, operands: Sequence[Type], program: Program
     if opcode is op.SLICE or opcode is op.SLICE_THROUGH:
         return holder
     return _BY_EFFECT.get(opcode.effect.rpartition(" ")[2], ANY)
+
+
+def returned(callee: Function, operands: Sequence[Type]) -> Type:
+    """A holder that can be changed has just one type, so it settles its methods' parameters."""
+    if operands and operands[0].name in ("Array", "Dict", "Map", "Set"):
+        generic = tuple(Type(f"${at}") for at in range(len(operands[0].args)))
+        if callee.parameters[0].type == Type(operands[0].name, generic):
+            return callee.result.bind(operands[0].args)
+    return callee.result
 
 
 def _parts(type_: Type, program: Program) -> list[tuple[str, Type]]:
