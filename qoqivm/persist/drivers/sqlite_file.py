@@ -8,8 +8,9 @@ import sqlite3
 import time
 from collections.abc import Awaitable, Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from functools import partial
+from mmap import PAGESIZE
 from pathlib import Path
 
 from qoqivm.persist.drivers.driver import Hints, Reader, Record, T
@@ -30,12 +31,14 @@ _OLDEST_SQLITE = (3, 35)  # RETURNING
 _QUICK_COMMIT_S = 0.001
 _COMMITS_BETWEEN_TRIALS = 200
 _ROWS_BETWEEN_PAUSES = 2000
+_LOG_BYTES = 4 << 20  # about what the write-ahead log comes to between two checkpoints
 _SETTINGS = f"""
     PRAGMA busy_timeout = {int(BUSY_WAIT_S * 1000)};
     PRAGMA journal_mode = WAL;
     PRAGMA synchronous = FULL;
     PRAGMA fullfsync = ON;
     PRAGMA cache_size = -16000;
+    PRAGMA secure_delete = FAST;
     PRAGMA temp_store = MEMORY;
     PRAGMA journal_size_limit = {16 << 20};
 """
@@ -150,6 +153,7 @@ class FileDriver(SqliteDriver):
         connection.executescript(_SETTINGS)
         if self._applied(connection) < len(MIGRATIONS):
             _migrate(connection)
+        _lay_out_log(connection, path.with_name(path.name + "-wal"))
         connection.execute("PRAGMA busy_timeout = 0")
         thread = stack.enter_context(ThreadPoolExecutor(1, "qoqivm-store"))
         self.writer = FileWriter(connection, thread)
@@ -176,9 +180,7 @@ class FileDriver(SqliteDriver):
         ours = "SELECT name FROM sqlite_master WHERE name LIKE 'qoqivm!_%' ESCAPE '!'"
         names = [name for (name,) in connection.execute(ours)]
         if "qoqivm_migrations" in names:
-            applied: int = connection.execute("SELECT count(*) FROM qoqivm_migrations").fetchone()[
-                0
-            ]
+            applied = len(connection.execute("SELECT 1 FROM qoqivm_migrations").fetchall())
             require_known(applied, f"the store {self._shown}")
             return applied
         if names:
@@ -197,6 +199,19 @@ def _make_private(path: Path) -> None:
         path.touch(0o600)
     elif path.is_file() and not path.stat().st_size and path.stat().st_mode & 0o077:
         path.chmod(path.stat().st_mode & 0o600)
+
+
+def _lay_out_log(connection: sqlite3.Connection, path: Path) -> None:
+    """A commit that lengthens the log must sync the file system's journal too, at twice the cost.
+
+    SQLite reads a log only as far as its first invalid frame, so zeros at the end are harmless.
+    """
+    connection.execute("BEGIN IMMEDIATE")  # nobody else writes to it meanwhile
+    with suppress(OSError), path.open("r+b", buffering=0) as log:
+        # By the page, or Linux would cache it in large pieces, which are slower to sync.
+        for _ in range(log.seek(0, os.SEEK_END), _LOG_BYTES, PAGESIZE):
+            log.write(bytes(PAGESIZE))
+    connection.rollback()
 
 
 def _migrate(connection: sqlite3.Connection) -> None:
