@@ -6,14 +6,14 @@ from typing import NoReturn
 
 from qoqivm.stdlib.checks import paced
 from qoqivm.stdlib.registry import native
-from qoqivm.vm.compare import compare
+from qoqivm.vm.compare import compare, equal
 from qoqivm.vm.conformance import foreign_part, spell
 from qoqivm.vm.failure import Failure
 from qoqivm.vm.machine import Machine
 from qoqivm.vm.runtime import require_room
-from qoqivm.vm.show import show
+from qoqivm.vm.show import show, show_by_parts
 from qoqivm.vm.types import Type
-from qoqivm.vm.values import BUILT_IN_NAMES, Value
+from qoqivm.vm.values import BUILT_IN_NAMES, Value, type_name
 
 _KNOWN_AT_A_GLANCE = {n: kind for kind, n in BUILT_IN_NAMES.items() if n not in ("Tuple", "Fn")}
 
@@ -61,6 +61,21 @@ def panic(machine: Machine, message: Value) -> NoReturn:
 @native("core.compare", takes_machine=True)
 def order(machine: Machine, left: Value, right: Value) -> int:
     return compare(left, right, machine)
+
+
+@native("core.showByParts", takes_machine=True)
+def show_without_impl(machine: Machine, value: Value) -> str:
+    return show_by_parts(value, machine)
+
+
+@native("core.equalByParts", takes_machine=True)
+def equal_without_impl(machine: Machine, left: Value, right: Value) -> bool:
+    return left.shape is right.shape and equal(left.fields, right.fields, machine)
+
+
+@native("core.noOrder")
+def order_without_impl(left: Value, _: Value) -> NoReturn:
+    raise Failure("argument", f"the impl of Ordered for {type_name(left)} is not for these values")
 
 
 @native("core.guard", takes_machine=True)

@@ -15,6 +15,7 @@ from qoqivm.vm.values import BUILT_IN_NAMES, Struct, Value, Variant, type_name
 
 EVERY_LEVEL = 2**62
 _ANY = Type("Any")
+_COLLECTIONS = {"Array", "Dict", "Map", "Set"}
 _NAMED = {*BUILT_IN_NAMES, Struct, Variant}
 _BUILT_IN_DATA = set(BUILT_IN_NAMES.values()) - {"Fn", "Void"}
 
@@ -71,8 +72,11 @@ def _constrains(holder: Type) -> bool:
 def foreign_part(
     value: Value, expected: Type, program: Program, levels: int
 ) -> tuple[Value, Type] | None:
-    """What lies within the first `levels` of a value and is not of its type, and that type."""
-    level = [(value, expected)]
+    """What lies within the first `levels` of a value and is not of its type, and that type.
+
+    A few levels are what a pattern reads, which is never the items of a collection on its way.
+    """
+    root, every, level = value, levels == EVERY_LEVEL, [(value, expected)]
     assumed = set()
     while level:
         levels, inner = levels - 1, list[tuple[Value, Type]]()
@@ -83,6 +87,7 @@ def foreign_part(
             if _is_foreign(value, expected, program):
                 return value, whole
             holds = type(value) not in PLAIN and _is_data(expected.name, program)
+            holds &= every or value is root or expected.name not in _COLLECTIONS
             if levels and holds and (id(value), expected) not in assumed:
                 assumed.add((id(value), expected))
                 inner += _parts(value, expected, program)

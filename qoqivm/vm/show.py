@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 from qoqivm.vm.dates import format_date
 from qoqivm.vm.durations import format_duration
 from qoqivm.vm.failure import too_long
-from qoqivm.vm.values import Closure, Map, Set, Struct, Value, Variant
+from qoqivm.vm.values import Closure, Map, Set, Struct, Value, Variant, shape
 
 if TYPE_CHECKING:
     from qoqivm.vm.machine import Machine
@@ -77,6 +77,12 @@ def show(value: Value, machine: Machine | None, limit: int | None = None) -> str
                 raise too_long(length, int(most))
             return "".join(pieces)[:limit] + "…"
     return "".join(pieces)
+
+
+def show_by_parts(value: Struct | Variant, machine: Machine) -> str:
+    """The text that it would have if its type had no `show`."""
+    nameless = shape("", value.shape.variant, value.shape.fields)
+    return show(Variant(nameless, tuple(value.fields)), machine)
 
 
 def _pieces(root: Value, machine: Machine | None, limit: int | None) -> Iterator[str]:
@@ -146,7 +152,7 @@ def _layout(value: Value) -> tuple[str, Iterable[Value], _Names, str]:
         return "{", list(chain.from_iterable(pairs)), _KEYS, "}"
     if kind is Set:
         return "{", list(value.entries.values()), None, "}"
-    shape = value.shape
-    if shape.positional:
-        return f"{shape.variant}(", value.fields, None, ")"
-    return f"{shape.variant} {{" if shape.variant else "{", value.fields, shape.fields, "}"
+    variant = value.shape.variant
+    if value.shape.positional:
+        return f"{variant}(", value.fields, None, ")"
+    return f"{variant} {{" if variant else "{", value.fields, value.shape.fields, "}"

@@ -13,6 +13,7 @@ from qoqivm.compiler.check.context import Argument, Chain, Context, spoiled
 from qoqivm.compiler.check.convert import attempt, check, coerce, require_present, to_float
 from qoqivm.compiler.check.members import call_trait
 from qoqivm.compiler.check.relations import OPEN, fits, is_spoiled, join
+from qoqivm.compiler.check.showing import refuse_lookalike
 from qoqivm.compiler.check.signatures import resolve
 from qoqivm.compiler.check.subjects import is_open, require_testable
 from qoqivm.compiler.check.unwrapping import coalesce, may_hold_null, never_null
@@ -193,6 +194,7 @@ def _equality(
         elif not (is_spoiled(a) or is_spoiled(b) or is_open(ctx.as_declared(left).type)):
             _bad_operands(ctx, operator, a, b, span)
     if NULL not in (a, b) and present(a) not in (*_NUMBERS, STRING, BOOL):
+        refuse_lookalike(ctx, left, known.EQUAL)
         narrowing.called(ctx, OPERATORS)
     return typed.Binary(span, BOOL, operator, left, right)
 

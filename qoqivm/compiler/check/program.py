@@ -11,7 +11,7 @@ from qoqivm.compiler.check.conformance import check_impls
 from qoqivm.compiler.check.constants import evaluate_all
 from qoqivm.compiler.check.impls import impl_of, impls_for, impls_of, trait_methods
 from qoqivm.compiler.check.library import Library
-from qoqivm.compiler.check.showing import check_partial_impls
+from qoqivm.compiler.check.showing import confine_partial_impls
 from qoqivm.compiler.check.signatures import sign
 from qoqivm.compiler.check.symbols import Module, Routine, Universe
 from qoqivm.compiler.copies import Copy, Reference
@@ -36,7 +36,7 @@ def check_program(entry: str, read: Callable[[str], str | None], library: Librar
             evaluate_all(module, RULES)
         _check_bodies(universe, flows)
         copies.check_copies(universe)
-        check_partial_impls(universe)
+        confine_partial_impls(universe)
         for module in modules:
             loading.warn_of_unused_imports(module)
         library.universe.raise_errors()
