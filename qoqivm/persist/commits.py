@@ -55,19 +55,20 @@ class Committer:
         self._history_entries = history_entries
         self._find_out = find_out
         self._remembered: dict[int, Instance] = {}  # what this daemon holds, as it committed them
-        self._commits: int | None = None  # as its fence has them, if that is known for sure
+        self._commits = 0  # as its fence last had them
+        self._may_guess = False  # the store is shared, and that count is known to be the latest
 
     def ledger(self, transaction: Transaction) -> Ledger:
         return Ledger(self._driver, transaction, self._history_entries, self._remembered)
 
     async def renew_lease(self) -> None:
         self._remembered.clear()
-        self._commits = None
+        self._may_guess = False
         await self._lease.begin()
 
     async def commit(self, batch: list[Request], keys: set[int]) -> tuple[Ledger, Outcomes] | None:
         """None if it should be tried again at once, with `keys` as they then are."""
-        if self._commits is not None and all(request.guessable for request in batch):
+        if self._may_guess and all(request.guessable for request in batch):
             with suppress(MustRead, Contended):
                 if done := await self._by_guessing(batch, keys, self._commits + 1):
                     return done
@@ -76,7 +77,7 @@ class Committer:
     async def _by_guessing(
         self, batch: list[Request], keys: set[int], number: int
     ) -> tuple[Ledger, Outcomes] | None:
-        self._commits = None
+        self._may_guess = False
         guess = Guess(self._driver, self._history_entries, self._remembered)
         outcomes = await _carry_out(guess, batch, keys)
         try:
@@ -85,20 +86,22 @@ class Committer:
         except Unavailable as error:
             if type(error) is Contended or not await self._find_out(batch, number):
                 raise
-        self._commits = number
+        self._commits, self._may_guess = number, True
         guess.remember()
         return guess, outcomes
 
     async def _under_lock(
         self, batch: list[Request], keys: set[int]
     ) -> tuple[Ledger, Outcomes] | None:
-        self._commits, shared = None, self._driver.shared
+        self._may_guess, shared = False, self._driver.shared
         transaction = await self._driver.begin("batch")
         ledger = self.ledger(transaction)
         try:
             number = await self._lease.pass_fence(transaction) if shared else 0
             if number is None:
                 return None
+            if shared and number != self._commits + 1:
+                self._remembered.clear()  # a failover may have lost commits, and their stamps
             outcomes = await _carry_out(ledger, batch, keys)
             ledger.remember()  # while it has the locks, so that no later change is overwritten
             if ledger.wrote:
@@ -115,8 +118,7 @@ class Committer:
             return None
         finally:
             await transaction.rollback()
-        if shared:
-            self._commits = number if ledger.wrote else number - 1
+        self._commits, self._may_guess = number if ledger.wrote else number - 1, shared
         return ledger, outcomes
 
 

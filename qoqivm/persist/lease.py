@@ -13,7 +13,7 @@ from collections.abc import Sequence
 from qoqivm.persist.drivers.driver import Driver, Reader, Transaction, transact
 from qoqivm.persist.records import Daemon
 from qoqivm.persist.verbs.catalog import next_number
-from qoqivm.persist.verbs.claims import release
+from qoqivm.persist.verbs.claims import HELD, release
 from qoqivm.persist.verbs.ledger import Ledger
 
 RENEWALS_PER_LEASE = 10
@@ -103,12 +103,14 @@ class Lease:
             self.revoked = True
 
     async def end(self) -> None:
-        """Once nothing is held."""
+        """Whatever is still held is let go by the next daemon to look, as after a crash."""
         self.revoked = True
 
         async def leave(transaction: Transaction) -> None:
-            await _revoke(transaction, [self._driver.daemon])
-            await transaction.apply({statement: [(self._driver.daemon,)] for statement in _FORGET})
+            daemon = self._driver.daemon
+            await _revoke(transaction, [daemon])
+            if not await transaction.rows(HELD, daemon, 1):
+                await transaction.apply({statement: [(daemon,)] for statement in _FORGET})
 
         await transact(self._driver, leave, "lease")
 

@@ -177,3 +177,10 @@ async def test_a_rate_is_held_over_all_daemons(shared_location):
         assert await two.take_rate("q", 50, 5, 3) == (2, 20)
         rig.now_ms += 70
         assert await one.take_rate("q", 50, 5, 9) == (3, 10)
+
+
+async def test_what_a_daemon_takes_up_as_it_closes_is_not_held_for_ever(shared_location):
+    async with Rig(shared_location) as rig:
+        one, two = await rig.daemon(), await rig.daemon()
+        await asyncio.gather(one.close(), start(one, "a"))
+        assert await due_names(two) == ["a"]

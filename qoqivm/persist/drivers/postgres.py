@@ -184,7 +184,7 @@ class PostgresDriver:
     ) -> bool:
         statements, lent = tuple(sorted(changes)), await self._begin("batch", None)
         try:
-            given = *parameters, *arrays(statements, changes), _label(self.daemon)
+            given = _label(self.daemon), *parameters, *arrays(statements, changes)
             return bool((await lent.rows(together_if(condition, statements), *given))[0][0])
         finally:
             await lent.rollback()

@@ -7,6 +7,7 @@ from collections.abc import Awaitable, Callable
 
 from qoqivm.persist.database import DatabaseError
 from qoqivm.persist.drivers.driver import Contended
+from qoqivm.persist.drivers.postgres_sql import SCHEMA
 from qoqivm.persist.sessions.postgres import Connection
 from qoqivm.persist.store import StoreError, Unavailable
 
@@ -15,6 +16,8 @@ _WAIT_S = 30.0
 # spell, and a transaction that stood still for too long.
 _PASSING = ("08", "53", "57", "58", "25006", "25P03")
 _CONTENDED = ("40", "55P03")
+# A name that another daemon has just taken, and a key that the sequence forgot in a crash.
+_TAKEN = ((SCHEMA, "qoqivm_named"), (SCHEMA, "instances_pkey"))
 
 
 def failure(error: Exception) -> StoreError:
@@ -24,7 +27,8 @@ def failure(error: Exception) -> StoreError:
         return StoreError("the store cannot keep this: a value is not of a kind that it takes")
     if state is None or state.startswith(_PASSING):
         return Unavailable(f"the store cannot be used just now: {reason or 'it did not answer'}")
-    if state.startswith(_CONTENDED) or getattr(error, "constraint_name", "") == "qoqivm_named":
+    constraint = getattr(error, "schema_name", ""), getattr(error, "constraint_name", "")
+    if state.startswith(_CONTENDED) or constraint in _TAKEN:
         return Contended("another daemon is using the same instance")
     return StoreError(f"the store failed: {reason}")
 

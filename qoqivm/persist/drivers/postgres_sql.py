@@ -81,13 +81,17 @@ def together(statements: tuple[str, ...]) -> str:
 
 @lru_cache(512)
 def together_if(condition: str, statements: tuple[str, ...]) -> str:
-    """The same, as a whole transaction. Its last parameter is the name that it goes by."""
+    """The same, as a whole transaction.
+
+    Its first parameter is the name that it goes by, which it takes before it waits for any lock.
+    """
     return f"""
-        WITH guard (holds) AS MATERIALIZED ({condition}),
+        WITH settings AS MATERIALIZED (
+            SELECT set_config('application_name', ?, true),
+                set_config('synchronous_commit', 'on', true)),
+        guard (holds) AS MATERIALIZED (SELECT ({condition}) FROM settings),
         {_changes(statements, "(SELECT holds FROM guard)")}
-        SELECT holds, set_config('synchronous_commit', 'on', true),
-            set_config('application_name', ?, true)
-        FROM guard"""
+        SELECT holds FROM guard"""
 
 
 def _changes(statements: tuple[str, ...], condition: str) -> str:

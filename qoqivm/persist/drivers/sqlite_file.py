@@ -208,9 +208,13 @@ def _lay_out_log(connection: sqlite3.Connection, path: Path) -> None:
     """
     connection.execute("BEGIN IMMEDIATE")  # nobody else writes to it meanwhile
     with suppress(OSError), path.open("r+b", buffering=0) as log:
-        # By the page, or Linux would cache it in large pieces, which are slower to sync.
-        for _ in range(log.seek(0, os.SEEK_END), _LOG_BYTES, PAGESIZE):
-            log.write(bytes(PAGESIZE))
+        size_bytes = log.seek(0, os.SEEK_END)
+        try:
+            # By the page, or Linux would cache it in large pieces, which are slower to sync.
+            for _ in range(size_bytes, _LOG_BYTES, PAGESIZE):
+                log.write(bytes(PAGESIZE))
+        except OSError:
+            log.truncate(size_bytes)  # a disk that is nearly full has better uses for its room
     connection.rollback()
 
 

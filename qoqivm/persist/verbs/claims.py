@@ -35,7 +35,7 @@ _DUE = "wake_ms <= ? AND version NOT IN ? ORDER BY wake_ms LIMIT ?"
 _NEXT_WAKE = """
     SELECT wake_ms FROM store.instances WHERE wake_ms IS NOT NULL AND version NOT IN ?
     ORDER BY wake_ms LIMIT 1"""
-_HELD = "SELECT key FROM store.instances WHERE holder = ? AND holder > 0 LIMIT ?"
+HELD = "SELECT key FROM store.instances WHERE holder = ? AND holder > 0 LIMIT ?"
 _BEHIND = "SELECT key, seq FROM store.instances WHERE holder = ? AND holder > 0 AND seq > seen"
 _SLEEPERS = f"""
     SELECT key, version, place FROM store.instances
@@ -182,7 +182,7 @@ async def abandon(ledger: Ledger, claim: tuple[int, int]) -> None:
 
 async def release(ledger: Ledger, daemon: int) -> bool:
     """Let go of a batch of what a daemon holds, and say whether that was all."""
-    keys = [key for (key,) in await ledger.rows(_HELD, daemon, _RELEASE_BATCH)]
+    keys = [key for (key,) in await ledger.rows(HELD, daemon, _RELEASE_BATCH)]
     for instance in await ledger.lock(keys):
         if instance.holder == daemon:
             _let_go(ledger, instance, crashed=daemon != ledger.daemon)
