@@ -3,17 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Awaitable, Callable, Mapping, MutableMapping
-from typing import Any, Protocol
+from typing import Any
 
-from qoqivm import errors
-from qoqivm.queues.contract import Answered, Outcome
+from qoqivm.queues.contract import Outcome
 from qoqivm.queues.current import CurrentStep
-from qoqivm.queues.protocol import is_genuine, key_of, reply_of, wrong_type
-from qoqivm.vm.json import Mismatch, dumps, parse, to_plain
+from qoqivm.queues.protocol import is_genuine, key_of, reply_of
+from qoqivm.vm.json import Mismatch, dumps, parse
 from qoqivm.vm.limits import JSON_DEPTH, MIB
-from qoqivm.vm.program import Program
-from qoqivm.vm.types import Type
-from qoqivm.vm.values import Value
 
 Scope = MutableMapping[str, Any]
 Receive = Callable[[], Awaitable[Scope]]
@@ -22,24 +18,14 @@ Send = Callable[[Scope], Awaitable[None]]
 _BODY_BYTES = 64 * MIB  # the arguments' limit, with room for what JSON adds
 
 
-class Declarations(Protocol):
-    """What `qoqivm.compile_file` gives."""
-
-    bytecode: Program
-
-    def read(self, plain: object, type: Type) -> Value: ...
-
-
 class Application:
     def __init__(
         self,
         carry_out: Callable[[Mapping[str, Any], CurrentStep], Awaitable[Outcome]],
         secret: str,
-        program: Declarations | None,
     ) -> None:
         self._carry_out = carry_out
         self._key = key_of(secret)
-        self._program = program
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "lifespan":
@@ -73,19 +59,7 @@ class Application:
             arguments, current = _read(parse(bytes(body), JSON_DEPTH + 2))
         except (Mismatch, KeyError, TypeError, ValueError):
             return 400, {"error": "request"}
-        outcome = await self._carry_out(arguments, current)
-        return reply_of(self._typed(outcome, current.name))
-
-    def _typed(self, outcome: Outcome, name: str) -> Outcome:
-        """Only the declared type can tell a variant from a struct, or a Map from a Dict."""
-        step = self._program and self._program.bytecode.steps.get(name)
-        if not (self._program and step and type(outcome) is Answered):
-            return outcome
-        declared = step.result.args[0] if step.settled else step.result
-        try:
-            return Answered(to_plain(self._program.read(outcome.value, declared)))
-        except (errors.Invalid, Mismatch) as error:
-            return wrong_type(error)
+        return reply_of(await self._carry_out(arguments, current))
 
 
 def _read(call: Any) -> tuple[dict[str, Any], CurrentStep]:

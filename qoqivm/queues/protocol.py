@@ -25,6 +25,7 @@ from qoqivm.queues.contract import (
 )
 from qoqivm.texts import encodable
 from qoqivm.vm.json import Mismatch, from_python, parse, to_plain
+from qoqivm.vm.json.classes import restore_classes, with_classes
 from qoqivm.vm.limits import JSON_DEPTH
 from qoqivm.vm.values import Value
 
@@ -99,11 +100,7 @@ def checked(request: Request, plain: object) -> Outcome:
     try:
         return Answered(request.read(plain))
     except errors.Invalid as error:
-        return wrong_type(error)
-
-
-def wrong_type(error: Exception) -> Broken:
-    return _unusable(f"does not fit the declared type: {error}")
+        return _unusable(f"does not fit the declared type: {error}")
 
 
 def _unusable(why: str) -> Broken:
@@ -114,7 +111,7 @@ def outcome_of(request: Request, status: int, body: bytes) -> Outcome:
     if status == 202:
         return Later()
     try:
-        reply = parse(body, JSON_DEPTH + 1)
+        reply = restore_classes(parse(body, JSON_DEPTH + 1))
     except Mismatch as error:
         if status == 200:
             return _unusable(f"is {error}")
@@ -164,7 +161,7 @@ def reply_of(outcome: Outcome) -> tuple[int, object]:
     match outcome:
         case Answered(value):
             try:
-                return 200, {"value": from_python(value)}
+                return 200, with_classes({"value": from_python(value, stand_ins=True)})
             except Mismatch as error:
                 return 200, {"failed": f"the handler's result has no JSON form: {error}"}
         case Again(reason, after_ms):

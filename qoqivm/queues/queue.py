@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from typing import Any, TypeVar, overload
+from typing import Any, Protocol, TypeVar, overload
 
 from qoqivm import errors
-from qoqivm.queues.asgi import Application, Declarations, Receive, Scope, Send
+from qoqivm.queues.asgi import Application, Receive, Scope, Send
 from qoqivm.queues.contract import APPLICATION_MISTAKE, Answered, Broken, NotSent, Outcome, Request
 from qoqivm.queues.current import CurrentStep
 from qoqivm.queues.depot import GatedDepot
@@ -18,6 +18,12 @@ from qoqivm.vm.json import Mismatch, to_python
 from qoqivm.vm.program import Program
 
 F = TypeVar("F", bound=Callable[..., Any])
+
+
+class Declarations(Protocol):
+    """What `qoqivm.compile_file` gives."""
+
+    bytecode: Program
 
 
 class Queue:
@@ -85,11 +91,11 @@ class Queue:
     def asgi(self, secret: str, program: Declarations | None = None) -> Application:
         """An ASGI app that answers a daemon's signed requests, on any path.
 
-        Given the compiled program, it checks the handlers now, and writes results by their types.
+        Given the compiled program, it checks the handlers against it now.
         """
         if program and (problems := self.problems(program.bytecode)):
             raise errors.Invalid("\n".join(problems))
-        return Application(self.carry_out, secret, program)
+        return Application(self.carry_out, secret)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if self._application is None:

@@ -11,7 +11,7 @@ import pytest
 from pydantic import BaseModel
 
 from qoqivm import Err, Ok, Queue
-from tests.queues.rig import outcome, running
+from tests.queues.rig import SECRET, outcome, running
 from tests.queues.test_asgi import served
 from tests.support.virtual import compiled
 
@@ -96,7 +96,7 @@ def source(declared):
 
 
 def echoing(annotation, give=lambda it: it):
-    queue, seen = Queue("app"), []
+    queue, seen = Queue("app", secret=SECRET), []
 
     @queue.step
     async def echo(it: annotation):
@@ -107,7 +107,7 @@ def echoing(annotation, give=lambda it: it):
 
 
 @asynccontextmanager
-async def embedded(queue, program):
+async def embedded(queue):
     yield queue
 
 
@@ -116,6 +116,8 @@ Fate = Lapsed | Paid | Split | Refused
 ROUND_TRIPS = [
     ("Cart", Cart, {"lines": [TEA], "note": None}, Cart([tea], None)),
     ("[Line?]", list[Line | None], [TEA, None], [tea, None]),
+    ("Price", Price, {"unitCents": 450}, Price(450)),
+    ("Map<String, Int>", dict[str, int], [["a", 1]], {"a": 1}),
     ("Box<Line>", Box[Line], {"items": [TEA]}, Box([tea])),
     ("[Size]", list[Size], ["Small", "ExtraLarge"], [Size.SMALL, Size.EXTRA_LARGE]),
     (
@@ -140,7 +142,7 @@ async def test_arguments_are_filled_in_and_may_be_given_back(hosted):
     declared, annotations, plain, filled = zip(*ROUND_TRIPS, strict=True)
     text = source(f"({', '.join(declared)})")
     queue, seen = echoing(tuple[annotations])
-    async with hosted(queue, compiled(text)) as spec, running(spec, source=text) as engine:
+    async with hosted(queue) as spec, running(spec, source=text) as engine:
         assert await outcome(engine, "Echo", it=plain) is True
     assert repr(seen) == repr([filled])
 

@@ -31,9 +31,9 @@ async def listening(app):
 
 
 @asynccontextmanager
-async def served(queue, program=None):
+async def served(queue):
     """Gives the queue as a daemon would be told of it."""
-    async with listening(queue.asgi(SECRET, program) if program else queue) as port:
+    async with listening(queue) as port:
         yield RemoteQueue("app", f"http://127.0.0.1:{port}/any", SECRET)
 
 

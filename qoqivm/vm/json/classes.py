@@ -1,7 +1,7 @@
 """Carry the names of Python's classes beside JSON, for whoever knows the declared type.
 
-Only the type can say whether `Rejected(by="bo")` is a struct or a variant. So a client sends plain
-JSON with a list of its classes, and the daemon reads stand-ins just as it would the originals.
+Only the type can say whether `Rejected(by="bo")` is a struct or a variant. So a client or a handler
+sends plain JSON with a list of its classes, and the daemon reads stand-ins for the originals.
 """
 
 from __future__ import annotations

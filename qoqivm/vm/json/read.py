@@ -123,7 +123,7 @@ class _Record:
 
     def read_named(self, plain: Any, options: Options, depth: int) -> list[Value]:
         if type(plain) is not dict and isinstance(known := stand_in(plain), Record):
-            plain = dict(known)
+            plain = self._as_declared(known)
         given = opened(plain, dict, self.what, depth)
         if not given.keys() <= self.names.keys():
             given = self._known_part(given, options)
@@ -139,6 +139,16 @@ class _Record:
                 raise error.inside(name) from None
         return values
 
+    def _as_declared(self, record: Record) -> dict[str, Any]:
+        """Its fields, with `unit_cents` as `unitCents`."""
+        if record.keys() <= self.names.keys():
+            return dict(record)
+        absent = {_loosely(name): name for name in self.names if name not in record}
+        return {
+            name if name in self.names else absent.pop(_loosely(name), name): item
+            for name, item in record.items()
+        }
+
     def _known_part(self, given: dict[Any, Any], options: Options) -> dict[str, Any]:
         if options.skip_unknown:
             return {name: given[name] for name in self.names if name in given}
@@ -146,6 +156,10 @@ class _Record:
         if stranger in self.shape.fields:
             raise Mismatch("this is an inbox: send it messages instead").inside(stranger)
         raise unknown("field", stranger, self.names)
+
+
+def _loosely(name: str) -> str:
+    return name.replace("_", "").lower()
 
 
 def _absent(field: Field, options: Options) -> Value:
@@ -190,13 +204,13 @@ class _Choice:
         if isinstance(known, Member):
             if known.plain in self.variants:
                 return known.plain
-            spelled = known.name.replace("_", "").lower()
-            return next((name for name in self.variants if name.lower() == spelled), known.name)
+            spelled = _loosely(known.name)
+            return next((name for name in self.variants if _loosely(name) == spelled), known.name)
         if known is None:
             return outermost(given)
         if known.name not in self.variants:  # a model of the JSON form, or else the wrong class
             return dict(known) if known.keys() & self.variants.keys() else known.name
         if not self.variants[known.name].shape.positional:
-            return {known.name: dict(known)}
+            return {known.name: known}
         values = list(known.values())
         return {known.name: values[0] if len(values) == 1 else values}
