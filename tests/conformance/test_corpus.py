@@ -1,5 +1,6 @@
 """Every program in spec/conformance does what it says, in every way of running it."""
 
+import shutil
 from pathlib import Path
 
 import pytest
@@ -22,6 +23,15 @@ def cases():
 def test_program(path, mode, expected):
     outcome = observed(path, mode)
     assert outcome == expected, outcome.details
+
+
+def test_guards_change_nothing_where_no_holder_is_spoiled(tmp_path):
+    copy = shutil.copytree(CORPUS, tmp_path / "corpus")
+    for path in sorted(copy.glob("*/*.qi")):
+        text = path.read_text("utf-8")
+        if (expected := stated(text)).output:
+            path.write_text(text + "\nfn holdsInts(v: Any) -> Bool { return v is [Int]; }", "utf-8")
+            assert observed(path, "interpreted") == expected, path.name
 
 
 @pytest.mark.parametrize("line_end", ["\r\n", "\r"], ids=ascii)
