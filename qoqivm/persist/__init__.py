@@ -36,7 +36,8 @@ def open_store(
         from qoqivm.persist.drivers.memory import MemoryDatabase
 
         return MemoryDatabase(now_ms, lease_ms, shared=False).store()
-    if "://" in location or "password=" in location or not location:
+    mistyped = location.startswith(("postgres:", "postgresql:")) or "password=" in location
+    if "://" in location or mistyped or not location:
         shown = without_password(location) if "://" in location else "that"
         raise StoreError(f"a store is a path or a postgres:// URL, and {shown} is neither")
     from qoqivm.persist.drivers.sqlite_file import FileDriver

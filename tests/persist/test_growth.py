@@ -159,11 +159,11 @@ async def test_what_is_large_and_unchanged_is_not_written_again(tmp_path):
     async with opened(str(tmp_path / "flows.db")) as store:
         store.driver.writer.connection.execute("PRAGMA wal_autocheckpoint = 0")
         held = await start(store, "a", born=birth("a", fields=large), snapshot=large, result=large)
-        before = (tmp_path / "flows.db-wal").stat().st_size
+        store.driver.writer.connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()
         for number in range(10):
             await held.write(snapshot=b"more", whole=False, steps=[step(number)])
             await store.answer(held.key, answer(number), False)
-        assert (tmp_path / "flows.db-wal").stat().st_size - before < len(large)
+        assert (tmp_path / "flows.db-wal").stat().st_size < len(large)
 
 
 async def test_a_sleeper_takes_under_500_bytes(tmp_path):

@@ -78,6 +78,27 @@ async def test_what_is_wrong_with_a_postgres(postgres, postgres_database, postgr
     assert "read-only" in await refusal(postgres_url)
 
 
+@pytest.mark.parametrize("password", ["a@s3cret", "a@s3cret/b#c", "1/s3cret", "1#s3cret"])
+async def test_a_part_of_a_password_is_never_taken_for_a_host(password, monkeypatch):
+    monkeypatch.setattr("asyncpg.connect", lambda *_, **__: pytest.fail("it was looked up"))
+    assert "write @ as %40" in await refusal(f"postgres://app:{password}@127.0.0.1/flows")
+
+
+async def test_a_mistyped_url_is_not_taken_for_a_path(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert "is neither" in await refusal("postgres:/app:s3cret@127.0.0.1/flows")
+    assert os.listdir(tmp_path) == []
+
+
+async def test_a_role_that_may_not_create_needs_the_schema_made_for_it(postgres, postgres_url):
+    sql(postgres_url, """CREATE ROLE "a@b" LOGIN PASSWORD 's3cret/#'""")
+    theirs = postgres_url.replace(f"qoqivm:{PASSWORD}", "a%40b:s3cret%2F%23")
+    assert "grant it CREATE" in await refusal(theirs)
+    sql(postgres_url, 'CREATE SCHEMA qoqivm_store AUTHORIZATION "a@b"')
+    async with opened(theirs) as store:
+        await start(store, "a")
+
+
 async def test_a_missing_root_certificate_is_named(postgres_url, tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path))
     assert "sslrootcert" in await refusal(f"{postgres_url}?sslmode=verify-full")

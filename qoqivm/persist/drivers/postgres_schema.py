@@ -12,7 +12,9 @@ if TYPE_CHECKING:
     from qoqivm.persist.drivers.postgres import PostgresTransaction
 
 _LOCK = int.from_bytes(b"qoqivm")
-_SETTINGS = "SELECT current_setting('transaction_read_only'), current_setting('server_encoding')"
+_SETTINGS = """
+    SELECT current_setting('transaction_read_only'), current_setting('server_encoding'),
+        has_database_privilege(current_database(), 'CREATE')"""
 _TABLES = f"""
     SELECT relname FROM pg_namespace n LEFT JOIN pg_class ON relnamespace = n.oid
     WHERE nspname = '{SCHEMA}'"""
@@ -34,7 +36,7 @@ _TUNING = {
 
 
 async def migrate(transaction: PostgresTransaction, shown: str) -> None:
-    read_only, encoding = (await transaction.rows(_SETTINGS))[0]
+    read_only, encoding, may_create = (await transaction.rows(_SETTINGS))[0]
     if read_only == "on":
         raise StoreError(f"the store {shown} is read-only: is it a standby?")
     if encoding not in ("UTF8", "SQL_ASCII"):
@@ -48,6 +50,11 @@ async def migrate(transaction: PostgresTransaction, shown: str) -> None:
                 "has tables that qoqivm did not make"
             )
         if not tables:  # an administrator may have made it, for a role that may not
+            if not may_create:
+                raise StoreError(
+                    f"this role may not create the schema {SCHEMA} in {shown}: grant it CREATE "
+                    "on the database, or make that schema with the role as its owner"
+                )
             await transaction.control(f"CREATE SCHEMA {SCHEMA}")
         await transaction.control(definition(_BEGINNING))
     applied = (await transaction.rows("SELECT count(*) FROM store.migrations"))[0][0]

@@ -38,6 +38,8 @@ _KINDS: dict[str, ErrorKind] = {  # by SQLSTATE, or its class
     "58": "connection",
 }
 _ROWS_PER_FETCH = 500
+_STRAY_AT = re.compile(r"\w+://[^@/#?]*[@/#][^@?]*@")
+_HOW_TO_ESCAPE = "in a user, password or database, write @ as %40, / as %2F and # as %23"
 
 # Whatever may hold a "?" that is no parameter is matched whole.
 TOKEN = re.compile(
@@ -55,6 +57,9 @@ async def connect(url: str, **options: Any) -> Connection:
     options = {"statement_cache_size": 0, "timeout": CONNECT_TIMEOUT_S, **options}
     secured = url
     try:
+        if _STRAY_AT.match(url):
+            # The driver would take a part of the password for a host, and look it up.
+            raise asyncpg.InterfaceError(_HOW_TO_ESCAPE)
         secured = with_verified_tls(url)
         return await asyncpg.connect(secured, **options)
     except (ValueError, IndexError, OverflowError, *ERRORS) as error:
