@@ -4,13 +4,17 @@ import asyncio
 import signal
 import time
 from contextlib import AsyncExitStack, asynccontextmanager
+from functools import partial
 
 import pytest
 
-from qoqivm import Engine, Queue, errors
+from qoqivm import AnswerLater, Engine, Queue, current_step, errors
 from qoqivm.engine.environment import Environment
 from qoqivm.persist import open_store
+from qoqivm.persist.records import Write
 from qoqivm.testing.stage import kill
+from tests.persist.rig import birth
+from tests.support import polling
 from tests.support.daemon import Daemon, until
 from tests.support.flows import flow
 from tests.support.postgres import sql
@@ -88,6 +92,32 @@ async def test_fifty_starts_of_one_name_make_one_instance(store_location):
             assert {instance["result"] for instance in instances} == {"done"}
         assert await both[0].counts() == {"F": {"done": 5}}
     assert calls == list("abcde")
+
+
+async def test_a_late_answer_never_reaches_the_next_instance_of_that_name(store_location):
+    calls = []
+
+    async def work(name):
+        calls.append(current_step())
+        raise AnswerLater
+
+    async def start_and_answer_later():
+        count = len(calls)
+        assert (await engine.start("F", "a"))["created"]
+        await polling.until(lambda: len(calls) > count)
+        return partial(engine.answer_attempt, calls[-1].key, 1, calls[-1].token)
+
+    source = flow("return work(flow.name());", "String") + WORK
+    async with engines(source, store_location, queues=[app(work)]) as (engine,):
+        answer_old = await start_and_answer_later()
+        await engine.end("a")
+        assert await engine.store.expire(engine.store.now_ms() + 1000, 9) == 1
+        answer_new = await start_and_answer_later()
+        assert calls[0].key != calls[1].key
+        with pytest.raises(errors.TooLate):
+            await answer_old("old")
+        await answer_new("new")
+        assert await engine.result("a") == "new"
 
 
 @asynccontextmanager
@@ -223,7 +253,7 @@ async def test_a_commit_that_goes_unheard_doubles_nothing(postgres, postgres_url
 
 
 async def test_expiry_under_load_is_killed_half_way_and_spares_what_is_needed(store_location):
-    expired, hours_on, batches = 3_000, 0, []
+    expired, hours_on, batches = 100_000, 0, []
     parent = 'let child = flow.start("child", Quick {}); wait self.mail.receive();'
     source = flow(f"{parent} return (wait child)!;", "Int", name="Parent")
     source += flow("return 7;", "Int", name="Quick") + flow("wait self.mail.receive();")
@@ -238,14 +268,18 @@ async def test_expiry_under_load_is_killed_half_way_and_spares_what_is_needed(st
         await engine.start("Parent", "parent")
         await engine.start("F", "ends late")
         await engine.result("child")
-        await engine.start_many([{"flow": "Quick", "id": f"old {n}"} for n in range(expired)])
+        version = (await engine.get("child"))["version"]
+        for first in range(0, expired, 1000):  # by the store alone, which is several times quicker
+            births = (birth(f"old {n}", "Old", version) for n in range(first, first + 1000))
+            writes = (Write(0, 0, 0, "done", birth=born) for born in births)
+            await asyncio.gather(*map(engine.store.write, writes))
     hours_on = 2
     async with engines(source, store()) as (engine,):
         await engine.send("ends late", "mail", "now")
         await engine.result("ends late")
 
     async def old_ones(engine):
-        return len((await engine.ls(prefix="old ", limit=expired))["instances"])
+        return (await engine.counts()).get("Old", {}).get("done", 0)
 
     dying, half_way = store(), asyncio.Event()
     expire = dying.expire
@@ -276,6 +310,7 @@ async def test_expiry_under_load_is_killed_half_way_and_spares_what_is_needed(st
     async with engines(source, store(), keep="1 hour") as (engine,):
         while await old_ones(engine):
             await asyncio.sleep(0.1)
+        assert (await engine.ls(prefix="old "))["instances"] == []
         await engine.join([*started, "ends late"])
         await engine.send("parent", "mail", "go on")
         assert await engine.result("parent") == 7
