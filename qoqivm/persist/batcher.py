@@ -47,6 +47,7 @@ class Batcher:
         lost: Callable[[], None],
     ) -> None:
         self.committer = Committer(driver, lease, history_entries, self._find_out)
+        self._is_server = driver.is_server
         self._lease = lease
         self._announce = announce
         self._lost = lost
@@ -100,14 +101,17 @@ class Batcher:
                 self._running, self._again = [*self._again, self._take()], []
                 for batch in self._running:
                     await self._attempt(batch)
-                    # Callers hear of one commit before any hint of the next.
-                    await asyncio.sleep(0)
+                    # Callers hear of one commit before any hint of the next. A server is sent
+                    # the next at once, to work on while they do.
+                    if not (self._is_server and self._queue):
+                        await asyncio.sleep(0)
                 self._running = []
                 if self._again:
                     await self._pause()
                 else:
                     self._failures = 0
-                    await self._gather()
+                    if not self._is_server:
+                        await self._gather()
         finally:
             self._task = None
 

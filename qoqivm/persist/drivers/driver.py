@@ -108,7 +108,9 @@ class StepSession(Database, Protocol):
 class Driver(Protocol):
     shared: bool
     keeps_time: bool  # it has real timers; if not, the lease is renewed by polling
-    has_sequence: bool  # if not, a new key follows the highest that is, or was, in the store
+    # It works in another process, and has a sequence for keys. If not, a new key follows the
+    # highest that is, or was, in the store.
+    is_server: bool
     clock: Clock
     daemon: int  # marks its transactions, so that they can be ended if it freezes
 
@@ -130,7 +132,7 @@ class Driver(Protocol):
         """A whole transaction of the batch lane: apply the changes if the query gives true."""
 
     async def draw_keys(self, count: int) -> Sequence[int]:
-        """Outside any transaction. Only with `has_sequence`."""
+        """Outside any transaction. Only for a server."""
 
     async def begin_step(self) -> StepSession: ...
 

@@ -28,7 +28,14 @@ from qoqivm.persist.drivers.driver import (
 from qoqivm.persist.drivers.postgres_hints import Channel
 from qoqivm.persist.drivers.postgres_pool import Pool, failure
 from qoqivm.persist.drivers.postgres_schema import migrate
-from qoqivm.persist.drivers.postgres_sql import arrays, for_each, spelled, together, together_if
+from qoqivm.persist.drivers.postgres_sql import (
+    NEW_KEYS,
+    arrays,
+    for_each,
+    spelled,
+    together,
+    together_if,
+)
 from qoqivm.persist.drivers.postgres_step import PostgresStep
 from qoqivm.persist.sessions.postgres import ERRORS, Connection, connect, connect_for_program
 from qoqivm.persist.store import StoreError, Unavailable
@@ -36,11 +43,11 @@ from qoqivm.persist.store import StoreError, Unavailable
 _SILENCE_S = 30.0  # then the connection is taken for dead
 _READERS = 4
 _STEPS = 4
+_SPARE_MS = 50  # lists are in the order of keys, so one that was drawn ahead must be used soon
 # A kept plan may have been made while a table was tiny, and must still suit it when it is huge.
 _BY_INDEX = ["enable_seqscan", "enable_bitmapscan", "enable_hashjoin", "enable_mergejoin", "jit"]
 _DIRECT = "".join(f"SET {name} = off; " for name in _BY_INDEX)
 _DIRECT += "SET plan_cache_mode = force_generic_plan"
-_NEW_KEYS = "SELECT nextval('store.keys') FROM generate_series(1, ?)"
 _EVICT = """
     SELECT pg_terminate_backend(pid) FROM pg_stat_activity
     WHERE datname = current_database() AND usename = current_user AND application_name IN ?"""
@@ -71,7 +78,7 @@ class PostgresTransaction:
         await self.rows(together(statements), *arrays(statements, changes))
 
     async def new_keys(self, count: int) -> Sequence[int]:
-        return [key for (key,) in await self.rows(_NEW_KEYS, count)]
+        return [key for (key,) in await self.rows(NEW_KEYS, count)]
 
     async def control(self, statements: str) -> None:
         await self._call(self.connection.execute, statements)
@@ -131,7 +138,7 @@ class StepsTransaction(PostgresTransaction):
 class PostgresDriver:
     shared = True
     keeps_time = True
-    has_sequence = True
+    is_server = True
 
     def __init__(self, url: str, now_ms: Callable[[], int] | None, lease_ms: int) -> None:
         self.clock = Clock(now_ms)
@@ -139,6 +146,9 @@ class PostgresDriver:
         self._url = url
         self._lease_ms = lease_ms
         self._direct = True
+        self._drawn = 0  # keys, for the batch under way
+        self._spare_keys: list[int] = []
+        self._spare_until_ms = 0.0
         self._pools = {
             "batch": Pool(self._connect, 1),
             "lease": Pool(self._connect, 1),
@@ -177,19 +187,31 @@ class PostgresDriver:
             await reader.rollback()
 
     async def begin(self, lane: Lane) -> Transaction:
+        if lane == "batch":
+            self._spare_keys = []  # it may draw later ones
         return await self._begin(lane, self._opening(max(self._lease_ms // 2, 1)))
 
     async def commit_if(
         self, condition: str, parameters: Sequence[object], changes: Mapping[str, Sequence[Record]]
     ) -> bool:
         statements, lent = tuple(sorted(changes)), await self._begin("batch", None)
+        # Where starts crowd, the next batch will want keys too. The quiet draw theirs as they come.
+        ahead, self._drawn = 2 * self._drawn if self._drawn > 1 else 0, 0
         try:
-            given = _label(self.daemon), *parameters, *arrays(statements, changes)
-            return bool((await lent.rows(together_if(condition, statements), *given))[0][0])
+            given = _label(self.daemon), *parameters, *arrays(statements, changes), ahead
+            ((holds, keys),) = await lent.rows(together_if(condition, statements), *given)
         finally:
             await lent.rollback()
+        if keys:
+            self._spare_keys, self._spare_until_ms = keys, self.clock.steady_ms() + _SPARE_MS
+        return bool(holds)
 
     async def draw_keys(self, count: int) -> Sequence[int]:
+        self._drawn, spare = count, self._spare_keys
+        if count <= len(spare) and self.clock.steady_ms() < self._spare_until_ms:
+            self._spare_keys = spare[count:]
+            return spare[:count]
+        self._spare_keys = []
         lent = await self._begin("batch", None)
         try:
             return await lent.new_keys(count)

@@ -15,6 +15,7 @@ from qoqivm.persist.schema import column_types
 # Not "qoqivm": a role of that name would find it first on its search path.
 SCHEMA = "qoqivm_store"
 NOW_MS = "floor(extract(epoch FROM clock_timestamp()) * 1000)::int8"
+NEW_KEYS = "SELECT nextval('store.keys') FROM generate_series(1, ?)"
 
 _KINDS = column_types()
 _TYPES = {"INTEGER": "?::text::int8[]", "TEXT": "?::text[]", "BLOB": "?::bytea[]"}
@@ -91,7 +92,7 @@ def together_if(condition: str, statements: tuple[str, ...]) -> str:
                 set_config('synchronous_commit', 'on', true)),
         guard (holds) AS MATERIALIZED (SELECT ({condition}) FROM settings),
         {_changes(statements, "(SELECT holds FROM guard)")}
-        SELECT holds FROM guard"""
+        SELECT holds, ARRAY({NEW_KEYS}) FROM guard"""
 
 
 def _changes(statements: tuple[str, ...], condition: str) -> str:

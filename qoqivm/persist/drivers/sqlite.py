@@ -176,7 +176,7 @@ class SqliteDriver:
 
     shared = False
     keeps_time = False
-    has_sequence = False
+    is_server = False
     writer: Writer
 
     def __init__(self, now_ms: Callable[[], int] | None) -> None:

@@ -48,7 +48,7 @@ class _Unsent:
         self.changes = changes
 
     async def new_keys(self, count: int) -> Sequence[int]:
-        if not self._driver.has_sequence:
+        if not self._driver.is_server:
             raise MustRead
         return await self._driver.draw_keys(count)
 

@@ -44,7 +44,7 @@ async def expire(ledger: Ledger, request: tuple[int, int]) -> tuple[int, int]:
         ledger.named.pop(instance.name, None)
         for statement in _DROP_ALL:
             ledger.changes[statement].append((instance.key,))
-    if expired and not ledger.driver.has_sequence:
+    if expired and not ledger.driver.is_server:
         highest = max(instance.key for instance in expired)
         ledger.changes[_NOTE_KEY].append((highest, highest))
     deleted = len(expired) - len(pinned)
