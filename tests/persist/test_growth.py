@@ -130,6 +130,23 @@ async def test_a_usual_write_is_one_round_trip_unless_another_daemon_came_betwee
         assert await one.history(held.key) == [(3, b"123")]
 
 
+async def test_keys_that_were_drawn_ahead_still_rise_and_do_not_grow_old(empty_url):
+    async with Rig(empty_url) as rig:
+        one, two = await rig.daemon(), await rig.daemon()
+        names = iter(range(1000))
+
+        async def crowd(store, **more):
+            starts = (start(store, f"n{next(names)}", **more) for _ in range(5))
+            return [held.key for held in await asyncio.gather(*starts)]
+
+        keys = [key for _ in range(4) for key in await crowd(one)]
+        keys += await crowd(one, watches=[Watch(1, WatchMode.ALL_ENDED, ["n0"])])
+        keys += await crowd(one) + await crowd(two)
+        rig.now_ms += 50
+        keys += await crowd(one)
+        assert keys == sorted(set(keys))
+
+
 async def test_a_large_family_costs_no_more_statements_than_a_small_one(empty_url, monkeypatch):
     statements, call = [], PostgresTransaction._call
     monkeypatch.setattr(PostgresTransaction, "_call", lambda *a: statements.append(a) or call(*a))
