@@ -46,9 +46,20 @@ async def seconds(work) -> float:
 async def usual_figures(http: Http) -> Json:
     client = QoqivmClient(http)
     return {
-        "workflows_per_s": (await worker.throughput(client, 5000))["workflows_per_s"],
-        "latency_ms": (await worker.latency(client, 300))["p50_ms"],
-        "signal_ms": (await worker.signal(client, 30))["p50_ms"],
+        "workflows_per_s": (await worker.throughput(client, 2000))["workflows_per_s"],
+        "latency_ms": (await worker.latency(client, 200))["p50_ms"],
+        "signal_ms": (await worker.signal(client, 20))["p50_ms"],
+    }
+
+
+async def against_empty(rig: Rig, full: Http, rounds: int = 9) -> Json:
+    """The two daemons take turns, since the machine's speed drifts."""
+    empty = Http(start_daemon(rig, str(rig.data / "empty.db")))
+    await usual_figures(empty)  # warm up
+    pairs = [(await usual_figures(full), await usual_figures(empty)) for _ in range(rounds)]
+    return {
+        f"{name}_ratio": statistics.median(one[name] / other[name] for one, other in pairs)
+        for name in pairs[0][0]
     }
 
 
@@ -56,7 +67,6 @@ async def sleepers(rig: Rig, n: int = 1_000_000) -> Json:
     config = serve(rig, "qoqivm-http", "")
     http = Http(config)
     await usual_figures(http)  # warm up
-    empty = await usual_figures(http)
     before, disk = rig.usage(), rig.disk_bytes()
     await fill(http, "Chain", n, PARKED)
     await asyncio.sleep(2)
@@ -69,8 +79,7 @@ async def sleepers(rig: Rig, n: int = 1_000_000) -> Json:
         "idle_cpu_percent": 100 * (after["cpu"] - settled["cpu"]) / idle_s,
         "ls_ms": 1000 * await seconds(http.request("GET", "?status=waiting&prefix=a")),
     }
-    full = await usual_figures(http)
-    return result | {f"{name}_ratio": full[name] / empty[name] for name in full}
+    return result | await against_empty(rig, http)
 
 
 async def timers(rig: Rig, n: int = 100_000) -> Json:
@@ -195,8 +204,11 @@ async def commands(rig: Rig, n: int = 11) -> Json:
 async def computing(rig: Rig, n: int = 5) -> Json:
     """Each program's time over that of its twin in plain Python."""
     times = {name: compute.measure(name, n) for name in compute.names()}
-    ratios = {name: ours / twin for name, (ours, twin) in times.items()}
-    return {"geometric_mean": statistics.geometric_mean(ratios.values()), **ratios}
+    result = {}
+    for place, way in enumerate(("main", "flow"), 1):
+        ratios = [each[place] / each[0] for each in times.values()]
+        result |= {f"{way}_mean": statistics.geometric_mean(ratios), f"{way}_worst": max(ratios)}
+    return result
 
 
 FIGURES = {
