@@ -137,6 +137,10 @@ class Attempt:
             return Broken(TOO_LARGE, str(error))
         return answer
 
+    def answered_row(self, told: bool = False) -> StepRow:
+        assert type(self.outcome) is Answered
+        return retries.with_answer(self.row, self.closed_ms, self.packed, self.outcome.undos, told)
+
     def afresh(self) -> Attempt:
         """Its answer as it was given, since a turn that was thrown away may have changed it."""
         if type(self.outcome) is Answered:

@@ -11,7 +11,6 @@ from typing import Any
 
 from msgspec import Struct, field
 
-from qoqivm.engine import retries
 from qoqivm.engine.alarm import LongSleeps
 from qoqivm.engine.catalog import Catalog
 from qoqivm.engine.changes import Changes
@@ -132,8 +131,7 @@ class Core:
         steps = holder.steps
         for attempt in [*steps.closed, *steps.attempts.values()]:
             if type(outcome := attempt.afresh().outcome) is Answered:
-                undos = outcome.undos
-                row = retries.with_answer(attempt.row, attempt.closed_ms, attempt.packed, undos)
+                row = attempt.answered_row()
                 if not await self.store.answer(holder.row.key, row, by_hand=False):
                     await self.note_late(holder.row, row, outcome.value)
 

@@ -46,7 +46,7 @@ def review(steps: Steps, row: StepRow) -> None:
     if row.state == ANSWERED:
         if told := call and retries.newly_told(row):
             steps.put(told)
-        deliver(steps, row, *retries.answer_of(row), tell=bool(told))
+        deliver(steps, row, row.due_ms, *retries.answer_of(row), tell=bool(told))
     elif row.state == STUCK:
         # A failure is what cancelled the instance, so it does not stop it as well.
         if call and steps.holder.cancel_now and not (call.wanted or _owes(steps, row, call)):
@@ -74,7 +74,7 @@ def _review_due(steps: Steps, row: StepRow, call: Call) -> None:
         del steps.rows[row.number]
         holder.instance.forget(call)
     elif step.settled and problem.may_have_run:
-        deliver(steps, replace(row, due_ms=now_ms), Variant(UNKNOWN), ())
+        deliver(steps, row, now_ms, Variant(UNKNOWN), ())
     elif row.due_ms > now_ms:
         heapq.heappush(steps.alarms, (row.due_ms, row.number, row.attempt))
     else:
@@ -93,7 +93,7 @@ def _stick(steps: Steps, row: StepRow, problem: Problem) -> None:
 
 
 def deliver(
-    steps: Steps, row: StepRow, value: Value, undos: Sequence[Value], tell: bool = True
+    steps: Steps, row: StepRow, at_ms: int, value: Value, undos: Sequence[Value], tell: bool = True
 ) -> None:
     holder = steps.holder
     if (instance := holder.instance) is None:
@@ -107,4 +107,4 @@ def deliver(
         text = f"{row.name} gave {shown(value, _SHOWN_CHARACTERS)}"
         holder.journal.note("undo" if call.is_undo else "step", text)
     del steps.rows[row.number]
-    instance.answer(call, row.due_ms, value, undos)
+    instance.answer(call, at_ms, value, undos)

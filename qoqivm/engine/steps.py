@@ -32,7 +32,8 @@ class Steps:
     def __init__(self, holder: Holder) -> None:
         self.holder = holder
         self.rows: dict[int, StepRow] = {}  # those whose answers the instance has not been given
-        self.unsaved: dict[int, StepRow] = {}
+        # An attempt stands for its answer, which seldom needs a row: the snapshot takes it in.
+        self.unsaved: dict[int, StepRow | Attempt] = {}
         self.attempts: dict[int, Attempt] = {}  # written, and not yet closed in `rows`
         self.closing: list[Attempt] = []  # have an outcome that is not yet in `rows`
         self.closed: list[Attempt] = []  # closed in `rows`, but not yet in the store
@@ -131,10 +132,11 @@ class Steps:
             return
         self.closed.append(attempt)
         if type(outcome) is Answered:
-            told = holder.instance is not None
-            row = retries.with_answer(row, attempt.closed_ms, attempt.packed, outcome.undos, told)
-            self.put(row)
-            deliver(self, row, outcome.value, outcome.undos)
+            if holder.instance:
+                self.unsaved[row.number] = attempt
+                deliver(self, row, attempt.closed_ms, outcome.value, outcome.undos)
+            else:
+                self.put(attempt.answered_row())
             return
         if type(outcome) is Later:
             row = replace(row, state=LATER)
@@ -158,9 +160,10 @@ class Steps:
 
     def admit(self, asked: list[Call], now_ms: int, leave: bool) -> None:
         """Give new calls their rows, and open an attempt for each step that may leave."""
+        steps = self.holder.release.program.steps
         for call in asked:
             row = StepRow(call.number, call.name, DUE, 0, now_ms)
-            queue = self.queue_of(self.step_of(row))
+            queue = self.queue_of(steps[call.name])
             if leave and self.departures.enter(queue, len(self.attempts) + len(self.leaving)):
                 self._open(row, call, queue, now_ms)
             else:
@@ -183,7 +186,10 @@ class Steps:
     def take_unsaved(self, finished: Sequence[int]) -> list[StepRow]:
         for number in finished:
             self.unsaved.pop(number, None)
-        return list(self.unsaved.values())
+        rows = []
+        for each in self.unsaved.values():
+            rows.append(each if isinstance(each, StepRow) else each.answered_row(told=True))
+        return rows
 
     async def committed(self) -> None:
         """The write is on disk: now, and not before, its attempts leave."""
