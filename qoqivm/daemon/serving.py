@@ -63,6 +63,8 @@ async def _live(
         await daemon.tokens.refresh()
         _settle_heap()
         listener.listen()
+        if worker == 0:  # before it answers, so that whoever hears from it can find it too
+            Home().announce(listener.url)
         ready(reports)
         accepting = await loop.create_server(server, sock=listener.socket, backlog=BACKLOG)
         log.info("serving", extra={"url": listener.url, "worker": worker})

@@ -12,6 +12,7 @@ import signal
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import partial
 from multiprocessing.connection import Connection, wait
 from multiprocessing.process import BaseProcess
 
@@ -39,15 +40,11 @@ def serve(
             "several workers need Postgres, since one daemon holds a SQLite store: "
             "pass --store postgres://..., or leave out --workers"
         )
-    home, listener = Home(), Listener(settings.listen)
-
-    def ready(reports: list[View]) -> None:
-        home.announce(listener.url)
-        announce(listener.url, reports)
-
+    listener = Listener(settings.listen)
+    ready = partial(announce, listener.url)
     with listener.socket:
         (serve_here if settings.workers == 1 else _supervise)(settings, listener, files, ready)
-    home.withdraw(listener.url)
+    Home().withdraw(listener.url)
 
 
 class _Stopping(Exception):

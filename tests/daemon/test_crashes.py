@@ -5,17 +5,21 @@ import json
 import os
 import random
 import signal
+import subprocess
 import threading
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, suppress
+from http.client import HTTPConnection
 
 import psutil
 import pytest
 
 from qoqivm import errors
 from tests.daemon.rig import DESK, EXAMPLES
-from tests.support.daemon import Daemon, until
+from tests.support.daemon import COMMAND, Daemon, environment, until
+from tests.support.ports import free_port
 
 SEED = int(os.environ.get("SEED", "2031"))
 NOTED = """
@@ -196,3 +200,21 @@ def test_a_store_that_is_away_is_503_until_it_is_back(tmp_path, postgres, postgr
             "1",
         )
         assert daemon.client(retry=60).start("Echo", wait=60)["status"] == "done"
+
+
+def test_the_address_is_in_the_home_once_any_worker_answers(tmp_path, postgres_url):
+    port, home = free_port(), tmp_path / "home"
+    options = ["--workers", "2", "--store", postgres_url, "--listen", f"127.0.0.1:{port}"]
+
+    def healthy():
+        with closing(HTTPConnection("127.0.0.1", port)) as link, suppress(ConnectionError):
+            link.request("GET", "/healthz")
+            return link.getresponse().status == 200
+
+    with subprocess.Popen([*COMMAND, "serve", *options], env=environment(home)) as process:
+        try:
+            until(healthy)
+            assert (home / "address").read_text() == f"http://127.0.0.1:{port}\n"
+        finally:
+            process.terminate()
+    assert not (home / "address").exists()
