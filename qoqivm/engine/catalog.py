@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import logging
 from collections.abc import Callable, Collection
+from functools import lru_cache
 
 from qoqivm.engine.release import Release
 from qoqivm.persist.records import Version
@@ -12,6 +13,9 @@ from qoqivm.vm import bytecode
 from qoqivm.vm.program import Program
 
 log = logging.getLogger("qoqivm")
+
+# A program never changes, so the engines of one process share these. Every trial opens two.
+dump_once, load_once = lru_cache(4)(bytecode.dump), lru_cache(4)(bytecode.load)
 
 
 class Catalog:
@@ -47,7 +51,7 @@ class Catalog:
             return self.releases.get(version)
         data = await self._store.bytecode(version)
         try:
-            return self.make(version, bytecode.load(data)) if data else None
+            return self.make(version, load_once(data)) if data else None
         except bytecode.BytecodeError as error:
             log.error("a stored version cannot be read", extra={"version": version})
             self.unreadable[version] = str(error)

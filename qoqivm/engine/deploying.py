@@ -12,10 +12,10 @@ from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING
 
 from qoqivm import errors
+from qoqivm.engine.catalog import dump_once, load_once
 from qoqivm.engine.release import Release
 from qoqivm.engine.views import View
 from qoqivm.sources import compile_sources
-from qoqivm.vm import bytecode
 from qoqivm.vm.program import Program
 
 if TYPE_CHECKING:
@@ -28,12 +28,14 @@ async def deploy(core: Core, entry: str, read: Callable[[str], str | None], dry:
     from qoqivm.compiler.render import to_json
 
     compiled = await asyncio.to_thread(compile_sources, entry, read)
+    # Verifying a long program on the loop would hold up every instance.
+    await asyncio.to_thread(lambda: load_once(dump_once(compiled.program)))
     report = await deploy_program(core, compiled.program, dry)
     return report | {"warnings": [to_json(warning) for warning in compiled.warnings]}
 
 
 async def deploy_program(core: Core, program: Program, dry: bool = False) -> View:
-    catalog, data = core.catalog, bytecode.dump(program)
+    catalog, data = core.catalog, dump_once(program)
     version = hashlib.sha256(data).hexdigest()[:12]
     await catalog.refresh()
     new = version not in catalog.releases

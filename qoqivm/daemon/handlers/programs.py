@@ -14,7 +14,6 @@ from qoqivm.daemon import bodies
 from qoqivm.daemon.daemon import Daemon
 from qoqivm.daemon.handlers import Answer
 from qoqivm.engine.views import View, flow_view
-from qoqivm.vm.bytecode import dump
 from qoqivm.vm.json_schema import json_schema
 
 
@@ -62,8 +61,9 @@ async def types(daemon: Daemon, version: str) -> View:
 
 async def bytecode(daemon: Daemon, version: str) -> web.Response:
     """A version's bytecode."""
-    program = await daemon.engine.program(version)
-    return web.Response(body=dump(program), content_type="application/octet-stream")
+    await daemon.engine.program(version)  # refuses one that is not there
+    stored = await daemon.engine.store.bytecode(version)
+    return web.Response(body=stored, content_type="application/octet-stream")
 
 
 async def flows(daemon: Daemon) -> View:
