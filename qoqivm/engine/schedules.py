@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import asyncio
 import logging
+import math
 from typing import TYPE_CHECKING
 
 from msgspec.structs import asdict, replace
@@ -45,6 +46,7 @@ class Schedules:
     def __init__(self, core: Core) -> None:
         self._core = core
         self._alarm = Alarm()
+        self._looks_ms = math.inf  # when `run` will next read them all, while it sleeps
         self._complained: set[str] = set()
 
     async def add(self, id: str, plan: Plan) -> View:
@@ -59,32 +61,36 @@ class Schedules:
             spec = dumps(with_classes(from_python(asdict(plan), stand_ins=True)))
         except Mismatch as error:
             raise errors.Invalid(str(error)) from None
-        old = next((each for each in await store.schedules() if each.id == id), None)
+        old = next(iter(await store.schedules(id)), None)
         # An application that declares its schedules at each start must neither lose a missed
         # instant nor undo an operator's pause.
         if old and (old.paused or (_plan(old).cron, _plan(old).zone) == (plan.cron, plan.zone)):
             next_ms = old.next_ms
         if old is None or old.spec != spec:
             await store.put_schedule(Schedule(id, spec, bool(old and old.paused), next_ms))
-        self._alarm.ring()
+        self._look_by(next_ms)
         return await self._view(await self._find(id))
+
+    def _look_by(self, moment_ms: int | None) -> None:
+        if moment_ms is not None and moment_ms < self._looks_ms:
+            self._alarm.ring()
 
     async def _check_fields(self, plan: Plan) -> None:
         release = await starting.newest(self._core, plan.flow)
         release.read_fields(plan.flow, {} if plan.fields is None else plan.fields)
 
     async def _find(self, id: str) -> Schedule:
-        schedules = {schedule.id: schedule for schedule in await self._core.store.schedules()}
-        if id not in schedules:
-            raise no_such("schedule", id, list(schedules))
-        return schedules[id]
+        store = self._core.store
+        if not name_problem(id, "") and (found := await store.schedules(id)):
+            return found[0]
+        raise no_such("schedule", id, [each.id for each in await store.schedules()])
 
     async def set_paused(self, id: str, paused: bool) -> View:
         store, schedule = self._core.store, await self._find(id)
         if schedule.paused != paused:
             next_ms = None if paused else _plan(schedule).next_after(store.now_ms())
             await store.put_schedule(Schedule(id, schedule.spec, paused, next_ms))
-            self._alarm.ring()
+            self._look_by(next_ms)
         return await self._view(await self._find(id))
 
     async def remove(self, id: str) -> None:
@@ -113,7 +119,9 @@ class Schedules:
             waits_s = [(ms - core.store.now_ms()) / 1000 for ms in wakes if ms is not None]
             if core.environment.poll_s and (waits_s or core.store.shared):
                 waits_s.append(core.environment.poll_s)
+            self._looks_ms = core.store.now_ms() + 1000 * min(waits_s, default=math.inf)
             await self._alarm.sleep(min(waits_s, default=None))
+            self._looks_ms = math.inf
 
     async def _serve_all(self) -> list[int | None]:
         """Deal with one instant of each that is due. Gives the times at which to look again."""

@@ -314,8 +314,8 @@ class SqlStore:
     async def put_schedule(self, schedule: Schedule) -> None:
         await self._transact(lambda t: catalog.put_schedule(t, schedule))
 
-    async def schedules(self) -> list[Schedule]:
-        return await self._read(catalog.schedules)
+    async def schedules(self, id: str | None = None) -> list[Schedule]:
+        return await self._read(lambda r: catalog.schedules(r, id))
 
     async def remove_schedule(self, id: str) -> bool:
         return await self._transact(lambda t: catalog.remove(t, "schedules", id))

@@ -232,7 +232,8 @@ class Store(Protocol):
     async def put_schedule(self, schedule: Schedule) -> None:
         """Add or replace it. A `last` of None leaves that as it is."""
 
-    async def schedules(self) -> list[Schedule]: ...
+    async def schedules(self, id: str | None = None) -> list[Schedule]:
+        """All of them, or only the one of this id."""
 
     async def remove_schedule(self, id: str) -> bool: ...
 

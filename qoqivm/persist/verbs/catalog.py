@@ -27,7 +27,7 @@ _PUT_SCHEDULE = """
     VALUES (?, ?, ?, ?, ?)
     ON CONFLICT (name) DO UPDATE SET data = excluded.data, paused = excluded.paused,
         next_ms = excluded.next_ms, last_name = coalesce(excluded.last_name, old.last_name)"""
-_SCHEDULES = "SELECT name, data, paused, next_ms, last_name FROM store.schedules ORDER BY name"
+_SCHEDULES = "SELECT name, data, paused, next_ms, last_name FROM store.schedules"
 _ADVANCE = """
     UPDATE store.schedules SET next_ms = ?, last_name = ?
     WHERE name = ? AND data = ? AND paused = ? AND next_ms = ? AND coalesce(last_name, '') = ?
@@ -79,8 +79,11 @@ async def put_schedule(transaction: Transaction, schedule: Schedule) -> None:
     await transaction.rows(_PUT_SCHEDULE, *values)
 
 
-async def schedules(reader: Reader) -> list[Schedule]:
-    rows = await reader.rows(_SCHEDULES)
+async def schedules(reader: Reader, id: str | None) -> list[Schedule]:
+    if id is None:
+        rows = await reader.rows(f"{_SCHEDULES} ORDER BY name")
+    else:
+        rows = await reader.rows(f"{_SCHEDULES} WHERE name = ?", id)
     return [Schedule(id, spec, bool(paused), *rest) for id, spec, paused, *rest in rows]
 
 
