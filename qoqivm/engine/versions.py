@@ -68,12 +68,14 @@ class Versions:
         """
         direct = self.upgrade(own, newest)
         routes = [] if direct.verdict(flow, place) else [[newest]]
-        if routes and direct.after_migration(flow, place) is None:
+        stage = direct.stage_at(place)
+        if stage is None or (routes and direct.after_migration(flow, place) is None):
             return routes
         releases = list(self._core.catalog.releases.values())
         hops, last = [], own
         for release in releases[releases.index(own) + 1 :] if own in releases else ():
-            between = release is not newest and flow in release.program.flows
+            its = release.program.flows.get(flow)
+            between = release is not newest and its and stage.label in its.migrations
             if between and (after := self.upgrade(last, release).after_migration(flow, place)):
                 hops.append(release)
                 last, place = release, after

@@ -15,7 +15,7 @@ from qoqivm.sched.move.routine import Code
 from qoqivm.sched.move.stay import Stay, Stays
 from qoqivm.vm.conformance import spell
 from qoqivm.vm.machine import Machine
-from qoqivm.vm.outline import Kind
+from qoqivm.vm.outline import Kind, Node
 from qoqivm.vm.program import Program
 from qoqivm.vm.snapshot import Roots
 from qoqivm.vm.snapshot.layout import FIRST_SHAPE, catalog_of
@@ -128,14 +128,19 @@ class Upgrade:
                 shapes.reshaping(held[kind - FIRST_SHAPE], self.old, self.new)
         return plan
 
-    def _plan_at_stage(self, flow: str, place: Place, planner: Planner) -> Plan | None:
-        old_code, new_code = self._codes
+    def stage_at(self, place: Place) -> Node | None:
+        """The stage of the old version at which these instances stand, if they do."""
         if len(place.frames) != 1:
             return None
-        (frame,) = place.frames
-        node = old_code.at(frame[0]).sites.get(frame[1] - 1)
-        if node is None or node.kind is not Kind.STAGE:
+        ((function, pc),) = place.frames
+        node = self._codes[0].at(function).sites.get(pc - 1)
+        return node if node is not None and node.kind is Kind.STAGE else None
+
+    def _plan_at_stage(self, flow: str, place: Place, planner: Planner) -> Plan | None:
+        old_code, new_code = self._codes
+        if (node := self.stage_at(place)) is None:
             return None
+        (frame,) = place.frames
         old, new = stages.Stage(old_code, flow, node), stages.find_stage(new_code, flow, node.label)
         if new is None:
             return None
