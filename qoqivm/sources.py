@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -12,6 +13,7 @@ if TYPE_CHECKING:
     from qoqivm.compiler.pipeline import Compiled
 
 _SOURCE_BYTES = 2 * 1024 * 1024
+_MAY_IMPORT_A_FILE = r"\bimport\b(?!\s+std\.)"
 
 
 def reader_for(path: str | Path) -> tuple[str, Callable[[str], str | None]]:
@@ -58,10 +60,12 @@ def compile_path(path: str | Path, asked_for: set[Path] | None = None) -> Compil
 def read_sources(path: str | Path) -> tuple[str, dict[str, str]]:
     """The entry file's name, and its text with that of the modules it imports, by path.
 
-    Raises CompileError, since it is the compiler that finds the imports.
+    May raise CompileError, since it is the compiler that finds the imports, if there can be any.
     """
-    program = compile_path(path).program
-    return program.entry, program.sources
+    entry, read = reader_for(path)
+    if (text := read(entry)) is not None and not re.search(_MAY_IMPORT_A_FILE, text):
+        return entry, {entry: text}
+    return entry, compile_sources(entry, read).program.sources
 
 
 def files_under(folder: Path, pattern: str) -> list[Path]:

@@ -16,6 +16,7 @@ import click
 
 from qoqivm import errors
 from qoqivm.cli import options, output
+from qoqivm.vm.collector import SlowedCollector
 
 # By heading in the help: each command, and the module of `commands` that has it under that name.
 COMMANDS = {
@@ -126,4 +127,5 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
-    qoqivm(prog_name="qoqivm")
+    with SlowedCollector():  # or it would search a long listing again and again
+        qoqivm(prog_name="qoqivm")

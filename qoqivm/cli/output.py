@@ -52,7 +52,8 @@ def write(lines: Iterable[Line], stream: TextIO | None = None) -> None:
         Console(file=stream).print(Segments(segments), end="", crop=False)
     else:
         for line in lines:
-            stream.write("".join(_safe(piece)[1] for piece in line).rstrip(" ") + "\n")
+            text = "".join([piece if isinstance(piece, str) else piece[1] for piece in line])
+            stream.write(_safe(text)[1].rstrip(" ") + "\n")
     stream.flush()
 
 

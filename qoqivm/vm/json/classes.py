@@ -6,7 +6,8 @@ sends plain JSON with a list of its classes, and the daemon reads stand-ins for 
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
+from itertools import chain
 from typing import Any, Literal
 
 import msgspec
@@ -16,6 +17,7 @@ from qoqivm.vm.json.mismatch import Mismatch
 # Each entry: a value's place in the order of the text, its kind, and its class's or its own name.
 _Entries = list[tuple[int, Literal["record", "tuple", "member"], str]]
 _KEY = "pythonClasses"
+_HOLDERS = (dict, list, tuple)
 
 
 class Record(dict[str, Any]):
@@ -39,13 +41,27 @@ class Member:
 
 def with_classes(body: dict[str, Any]) -> dict[str, Any]:
     """The body with a list of the stand-ins in it, if there are any."""
+    if not _holds_stand_ins(body.values()):
+        return body
     entries: _Entries = []
     for place, (holder, key) in enumerate(_places(body)):
         if type(value := holder[key]) is Record:
             entries.append((place, "tuple" if value.is_tuple else "record", value.name))
         elif type(value) is Member:
             entries.append((place, "member", value.name))
-    return body | {_KEY: entries} if entries else body
+    return body | {_KEY: entries}
+
+
+def _holds_stand_ins(values: Collection[Any]) -> bool:
+    """A level at a time, which is many times faster than going through their places."""
+    while (kinds := set(map(type, values))).isdisjoint((Record, Member)):
+        if not any(issubclass(kind, _HOLDERS) for kind in kinds):
+            return False
+        holders = [value for value in values if isinstance(value, _HOLDERS)]
+        values = [
+            *chain.from_iterable(it.values() if isinstance(it, dict) else it for it in holders)
+        ]
+    return True
 
 
 def restore_classes(body: Any) -> Any:
@@ -72,6 +88,6 @@ def _places(body: dict[str, Any]) -> Iterator[tuple[Any, Any]]:
         holder, key = pending.pop()
         yield holder, key
         value = holder[key]
-        if isinstance(value, dict | list | tuple):
+        if isinstance(value, _HOLDERS):
             keys = value if isinstance(value, dict) else range(len(value))
             pending += [(value, each) for each in reversed(keys)]

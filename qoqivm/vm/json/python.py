@@ -18,6 +18,7 @@ from qoqivm.vm.durations import format_duration
 from qoqivm.vm.json.classes import Member, Record
 from qoqivm.vm.json.mismatch import Mismatch, expected, too_deep
 from qoqivm.vm.limits import JSON_DEPTH
+from qoqivm.vm.values import INT_MAX, INT_MIN
 
 _PLAIN = frozenset({type(None), bool, int, float, str, list, dict, Decimal})
 
@@ -109,6 +110,13 @@ def check_text(text: str) -> str:
     return text
 
 
+def _is_usual(thing: object) -> bool:
+    """Whether it plainly needs neither a check nor a change."""
+    if type(thing) is int:
+        return INT_MIN <= thing <= INT_MAX
+    return thing.isascii() if type(thing) is str else thing is None
+
+
 def _convert(thing: object, depth: int, stand_ins: bool) -> Any:
     if type(thing) not in _PLAIN and (known := stand_in(thing)) is not None:
         if isinstance(known, Member):
@@ -135,9 +143,8 @@ def _convert(thing: object, depth: int, stand_ins: bool) -> Any:
     converted = {}
     for key, item in plain.items() if kind is dict else enumerate(plain):
         try:
-            converted[check_text(str.__str__(key)) if kind is dict else key] = _convert(
-                item, depth + 1, stand_ins
-            )
+            name = key if kind is list or _is_usual(key) else check_text(str.__str__(key))
+            converted[name] = item if _is_usual(item) else _convert(item, depth + 1, stand_ins)
         except Mismatch as error:
             raise error.inside(key) from None
     return converted if kind is dict else list(converted.values())
