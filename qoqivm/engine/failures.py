@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from io import BytesIO
 from typing import Any
 
 import cbor2
@@ -39,7 +40,11 @@ def stop_record(code: str, message: str, at: str, details: str, tasks: list[Any]
     return cbor2.dumps([{name: storable(text) for name, text in texts.items() if text}, tasks])
 
 
-def read_stop(record: bytes) -> tuple[dict[str, str], list[Any]]:
-    """Why it stopped, and how its tasks stood then."""
-    stopped, tasks = cbor2.loads(record)
-    return {"message": "", **stopped}, tasks
+def why_stopped(record: bytes) -> dict[str, str]:
+    """Reads the first of the pair alone, past the pair's one byte: the second may be long."""
+    return {"message": "", **cbor2.load(BytesIO(record[1:]))}
+
+
+def tasks_at_stop(record: bytes) -> list[Any]:
+    tasks: list[Any] = cbor2.loads(record)[1]
+    return tasks

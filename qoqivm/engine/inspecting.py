@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import asyncio
 import shlex
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from qoqivm import errors
-from qoqivm.engine.failures import read_stop
+from qoqivm.engine.failures import tasks_at_stop
 from qoqivm.engine.finding import find
 from qoqivm.engine.release import Release
 from qoqivm.engine.retries import answer_of, problem_of
@@ -22,12 +24,21 @@ from qoqivm.vm.snapshot import SnapshotError, unpack
 if TYPE_CHECKING:
     from qoqivm.engine.core import Core
 
+T = TypeVar("T")
+
+_LONG_BYTES = 100_000
 _STATES = {
     StepState.OPEN: "running",
     StepState.LATER: "later",
     StepState.ANSWERED: "answered",
     StepState.STUCK: "stuck",
 }
+
+
+async def _decoded(stored: Iterable[bytes | None], decode: Callable[[], T]) -> T:
+    """In a thread if it is long, so that looking at one instance does not hold up the others."""
+    long = sum(len(data) for data in stored if data) > _LONG_BYTES
+    return await asyncio.to_thread(decode) if long else decode()
 
 
 async def _claim(core: Core, name: str) -> Claim:
@@ -41,12 +52,16 @@ async def show(core: Core, name: str, width: int) -> View:
     claim = await _claim(core, name)
     row, store = claim.row, core.store
     release = await core.catalog.release(row.version)
-    view = view_of(row)
-    view |= {"fields": _fields(claim, release), "tasks": [], "undos": [], "blockedBy": []}
+    view = await _decoded([row.result], lambda: view_of(row))
+    view["fields"] = await _decoded([claim.fields], lambda: _fields(claim, release))
+    view |= {"tasks": [], "undos": [], "blockedBy": []}
     view["omitted"] = {"steps": max(len(claim.steps) - SHOWN_ITEMS, 0)}
     instance = None
     try:
-        instance = _revived(claim, release) if release else None
+        if release:
+            instance = await _decoded(
+                [claim.fields, *claim.parts], lambda: _revived(claim, release)
+            )
     except SnapshotError as error:
         view["unreadable"] = str(error)
     if release is None and row.status not in ENDED:
@@ -59,13 +74,16 @@ async def show(core: Core, name: str, width: int) -> View:
         view["omitted"]["undos"] = len(instance.undos) - len(undos)
         view["blockedBy"] = await _stopped_among_awaited(core, instance)
     if row.status == "stopped" and row.stop:
-        view["tasks"] = read_stop(row.stop)[1] or view["tasks"]
+        view["tasks"] = tasks_at_stop(row.stop) or view["tasks"]
     needy_first = sorted(claim.steps, key=lambda step: (step.state != StepState.STUCK, step.number))
     view["steps"] = [_step(step, claim, instance, width) for step in needy_first[:SHOWN_ITEMS]]
     if release:
         _tell_of_outages(core, release, view["steps"])
     unread = await store.messages(row.key, None, 0, SHOWN_ITEMS)
-    view["messages"] = [_message(message, release, row.flow) for message in unread]
+    view["messages"] = await _decoded(
+        [message.body for message in unread],
+        lambda: [_message(message, release, row.flow) for message in unread],
+    )
     children = await store.instances(parent=row.key, limit=SHOWN_ITEMS)
     view["children"] = [view_of(child) for child in children]
     if instance and instance.undoing:
@@ -172,8 +190,8 @@ async def history(core: Core, name: str, after: int) -> list[View]:
         entries += [(n, at, kind, text) for n, (at, kind, text) in enumerate(noted, first)]
     if row.status in ENDED:
         outcome = row.cancelled
-        if outcome is None and row.result is not None:
-            outcome = shown(unpack(row.result), SHOWN_ITEMS)
+        if outcome is None and (result := row.result) is not None:
+            outcome = await _decoded([result], lambda: shown(unpack(result), SHOWN_ITEMS))
         text = f"{row.status}: {outcome}"
         entries.append((count + 2, row.updated_ms, "ended", text))
     kept = entries[-core.limits.history_entries :]

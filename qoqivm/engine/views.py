@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from qoqivm.engine.failures import read_stop
+from qoqivm.engine.failures import why_stopped
 from qoqivm.engine.release import Release
 from qoqivm.persist.records import Row
 from qoqivm.sched.portrait import shown
@@ -44,7 +44,7 @@ def view_of(row: Row) -> View:
     if row.cancelled is not None:
         view["cancelled"] = row.cancelled
     if row.status == "stopped" and row.stop:
-        view["stopped"] = read_stop(row.stop)[0]
+        view["stopped"] = why_stopped(row.stop)
     return view
 
 

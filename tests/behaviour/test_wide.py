@@ -1,14 +1,17 @@
 """What a verb costs does not depend on what it has no need of. Counted in calls and rows."""
 
+import threading
 from dataclasses import dataclass
 from unittest import mock
 
+import cbor2
 import pytest
 
 import qoqivm
 from qoqivm import sources
 from qoqivm.client.exchange import _encoded
 from qoqivm.client.values import written
+from qoqivm.engine import failures, inspecting, release, views
 from qoqivm.persist.verbs import catalog
 from qoqivm.sched.move import upgrade
 from qoqivm.testing import Trial
@@ -38,6 +41,38 @@ def test_a_deploy_compares_each_old_version_with_the_new_one_alone(memory):
     with counting(upgrade, "Upgrade") as compared:
         assert len(memory.deploy(version(12))["stays"]) == 12
     assert compared.call_count == 12
+
+
+def test_why_an_instance_stopped_is_read_without_its_tasks():
+    record = failures.stop_record("R0001", "no", "f.qi:1:1", "", [{"id": 1}] * 200)
+    assert failures.tasks_at_stop(record) == [{"id": 1}] * 200
+    cut_short = record[: -len(cbor2.dumps([{"id": 1}] * 200))]
+    assert failures.why_stopped(cut_short) == {"code": "R0001", "message": "no", "at": "f.qi:1:1"}
+
+
+@pytest.mark.parametrize("length", [10, 200_000])
+def test_only_long_values_are_decoded_off_the_loop_to_be_shown(memory, monkeypatch, length):
+    text, on_loop = "x" * length, []
+    body = "wait time.after(1.hours()); return self.text;"
+    memory.run(body, "String", "text: String;", given={"text": text})
+    memory.send("a", "mail", text)
+
+    def noting(decode):
+        def noted(*given):
+            on_loop.append(threading.current_thread() is threading.main_thread())
+            return decode(*given)
+
+        return noted
+
+    for module, name in ((views, "unpack"), (inspecting, "unpack"), (release, "restore")):
+        monkeypatch.setattr(module, name, noting(getattr(module, name)))
+    shown = memory.show("a")
+    assert shown["fields"]["text"] == shown["messages"][0]["message"] == text
+    seen = on_loop.copy()
+    memory.advance("1h")
+    on_loop.clear()
+    assert memory.history("a")[-1]["text"].startswith('done: "xxx')
+    assert seen + on_loop == [length == 10] * 4
 
 
 def test_keeping_one_schedule_reads_no_other(site):

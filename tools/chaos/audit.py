@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from qoqivm.engine.failures import read_stop
+from qoqivm.engine.failures import why_stopped
 from qoqivm.persist.records import STATUSES
 from qoqivm.persist.verbs.instance import RESULT_SLOT
 from qoqivm.vm.snapshot import unpack
@@ -33,7 +33,7 @@ class Evidence:
         statuses, results = {}, {}
         for name, status, result, stop in site.sql(_INSTANCES):
             statuses[name] = STATUSES[status]
-            results[name] = unpack(result) if result else stop and read_stop(stop)[0]
+            results[name] = unpack(result) if result else stop and why_stopped(stop)
         records = site.sql("SELECT instance, token FROM records")
         unread = site.sql("SELECT name FROM store.messages JOIN store.instances USING (key)")
         return cls(acknowledged, calls, statuses, results, records, [name for (name,) in unread])

@@ -9,7 +9,7 @@ from itertools import count
 from typing import Any
 
 from qoqivm.engine.attempt import Attempt
-from qoqivm.engine.failures import read_stop
+from qoqivm.engine.failures import why_stopped
 from qoqivm.engine.retries import answer_of
 from qoqivm.persist.records import StepRow, StepState
 from qoqivm.persist.verbs.instance import DONE, STOPPED
@@ -93,7 +93,7 @@ class Audit:
         if status >= DONE:
             self.alive.pop(name, None)
         elif status == STOPPED and stop:
-            why = read_stop(stop)[0]
+            why = why_stopped(stop)
             earned = why["code"] in _EARNED_STOPS or "as ordered" in why["message"]
             self.require(earned, f"{name} stopped for no fault of its own", why)
             if before != STOPPED:
