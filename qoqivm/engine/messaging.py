@@ -12,7 +12,8 @@ from qoqivm.engine.changes import Interest
 from qoqivm.engine.finding import Patience, find
 from qoqivm.engine.release import Release, no_such
 from qoqivm.engine.views import plain_of
-from qoqivm.persist.records import ENDED, Letter, Row, Sender, Sent
+from qoqivm.persist.records import ENDED, Letter, Row, Sender
+from qoqivm.persist.store import Posting
 from qoqivm.sched.identity import name_problem
 from qoqivm.sched.inboxes import REQUEST
 from qoqivm.vm.values import Struct
@@ -67,7 +68,7 @@ async def send(
                 continue
             raise
         letter.sender = sender
-        sent = await _seen_through(_post(core, row, letter))
+        sent, _ = await _post(core, row, letter)
         if sent == "full":
             raise errors.InboxFull(f"'{inbox}' of '{name}' is full: it holds {letter.capacity:,}")
         if sent == "ended":
@@ -84,13 +85,19 @@ def _seen_through(work: Coroutine[Any, Any, T]) -> Awaitable[T]:
     return asyncio.shield(task)
 
 
-async def _post(core: Core, row: Row, letter: Letter) -> Sent:
+def _post(core: Core, row: Row, letter: Letter) -> Posting:
+    """The instance is run whatever becomes of the sender, who is answered before it is."""
+
+    def posted(posting: Posting) -> None:
+        if not (posting.cancelled() or posting.exception()):
+            if claim := posting.result()[1]:
+                core.take_up(claim)
+            core.changes.touched(row.name)
+
     runs_here = core.room > 0 and row.version not in core.catalog.lacking
-    sent, claim = await core.store.send(row, letter, runs_here)
-    if claim:
-        core.take_up(claim)
-    core.changes.touched(row.name)
-    return sent
+    posting = core.store.send(row, letter, runs_here)
+    posting.add_done_callback(posted)
+    return posting
 
 
 async def ask(

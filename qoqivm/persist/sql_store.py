@@ -21,7 +21,6 @@ from qoqivm.persist.records import (
     Refused,
     Row,
     Schedule,
-    Sent,
     Status,
     StepRow,
     Token,
@@ -30,7 +29,7 @@ from qoqivm.persist.records import (
     Written,
 )
 from qoqivm.persist.step_transaction import SqlStepTransaction
-from qoqivm.persist.store import Listener, StepTransaction, StoreError
+from qoqivm.persist.store import Listener, Posting, StepTransaction, StoreError
 from qoqivm.persist.verbs import (
     allowances,
     catalog,
@@ -208,8 +207,8 @@ class SqlStore:
 
     # What anybody may do.
 
-    async def send(self, row: Row, letter: Letter, claim: bool) -> tuple[Sent, Claim | None]:
-        return await self._submit(
+    def send(self, row: Row, letter: Letter, claim: bool) -> Posting:
+        return self._submit(
             mail.send_all, (row, letter, claim), row.key, size_bytes=len(letter.body)
         )
 

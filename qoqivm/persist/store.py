@@ -7,6 +7,7 @@ it may have happened all the same, but leaves nothing held: the store lets go of
 
 from __future__ import annotations
 
+import asyncio
 from collections.abc import Awaitable, Collection, Sequence
 from typing import Protocol
 
@@ -30,6 +31,8 @@ from qoqivm.persist.records import (
     Write,
     Written,
 )
+
+Posting = asyncio.Future[tuple[Sent, Claim | None]]
 
 
 class StoreError(Exception):
@@ -128,11 +131,12 @@ class Store(Protocol):
     # What anybody may do. News makes an instance that nobody holds due and "running", unless
     # it is stopped.
 
-    async def send(self, row: Row, letter: Letter, claim: bool) -> tuple[Sent, Claim | None]:
+    def send(self, row: Row, letter: Letter, claim: bool) -> Posting:
         """Store a message; "changed" if the instance is gone or on another version than `row`.
 
         It is "late", and not stored, if its sender's attempt has been closed.
-        With `claim`, an instance that this makes due is held in the same transaction.
+        With `claim`, an instance that this makes due is held in the same transaction. The store
+        lets go of it again if the future was cancelled.
         """
 
     async def answer(

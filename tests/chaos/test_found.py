@@ -4,11 +4,11 @@ import asyncio
 import gc
 import sqlite3
 from contextlib import closing
+from itertools import count
 
 import pytest
 
 from qoqivm import Engine
-from qoqivm.persist.store import Unavailable
 from tests.support.daemon import cli
 from tests.support.flows import flow
 
@@ -25,21 +25,23 @@ async def test_a_store_that_fails_just_after_it_opened_gives_one_line(tmp_path, 
     assert "Traceback" not in ran.stderr
 
 
-async def test_a_send_that_fails_after_its_caller_hung_up_logs_no_error(caplog):
-    async def hang_up_and_fail(*_):
-        sending.cancel()
-        await asyncio.wait([sending])
-        failed.set()
-        raise Unavailable("the store is away")
-
+async def test_a_sender_that_hangs_up_at_any_moment_strands_nothing(store_location, caplog):
     gc.collect()  # what earlier tests left of the engines that they killed
     caplog.clear()
-    async with Engine(":memory:") as engine:
+    async with Engine(store_location) as engine:
         await engine.deploy_sources("f.qi", {"f.qi": flow("wait self.mail.receive();")})
-        await engine.start("F", "a")
-        engine.store.send, failed = hang_up_and_fail, asyncio.Event()
-        sending = asyncio.create_task(engine.send("a", "mail", "hello"))
-        await failed.wait()
+        for passes in count():
+            name = f"n{passes}"
+            await engine.start("F", name)
+            sending = asyncio.create_task(engine.send(name, "mail", "hello", key="k"))
+            for _ in range(passes + passes**2 // 16):
+                await asyncio.sleep(0)
+            in_time = not sending.cancel()
+            await engine.send(name, "mail", "hello", key="k")
+            assert (await engine.get(name, wait=30))["status"] == "done"
+            if in_time:
+                break
+    assert passes > 1
     sending = None
     gc.collect()
     assert caplog.records == []

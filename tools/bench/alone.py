@@ -203,7 +203,7 @@ async def commands(rig: Rig, n: int = 11) -> Json:
 
 async def computing(rig: Rig, n: int = 5) -> Json:
     """Each program's time over that of its twin in plain Python."""
-    times = {name: compute.measure(name, n) for name in compute.names()}
+    times = {name: await asyncio.to_thread(compute.measure, name, n) for name in compute.names()}
     result = {}
     for place, way in enumerate(("main", "flow"), 1):
         ratios = [each[place] / each[0] for each in times.values()]
