@@ -48,7 +48,7 @@ def test_a_message_under_way_does_not_run_its_instance_in_an_engine_that_has_clo
         await asyncio.sleep(1)
         return outcome
 
-    engine.store.send = answered_late
+    engine.store.send = lambda *given: asyncio.create_task(answered_late(*given))
     sending = site.begin(engine.send("a", "mail", "hello"))
     site.restart()
     site.advance("2s")
