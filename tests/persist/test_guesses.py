@@ -63,8 +63,11 @@ async def two_in_a_race(url):
 
 async def test_a_message_that_it_waited_for_keeps_the_instance_awake(empty_url):
     async with two_in_a_race(empty_url) as (one, two, held, race):
-        sending = two.send(await held.row(), letter(), False)
-        assert (await race(sending, held.write("waiting", release=True))).behind
+
+        async def sending():  # `send` itself is under way at once, and might beat the lock
+            await two.send(await held.row(), letter(), False)
+
+        assert (await race(sending(), held.write("waiting", release=True))).behind
         assert len(await one.messages(held.key, "in", 0, 9)) == 1
 
 
