@@ -7,6 +7,7 @@ read. `drivers/` holds what differs between them. The tables are described in sp
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -31,7 +32,8 @@ def open_store(
             from qoqivm.persist.drivers.postgres import PostgresDriver
         except DatabaseError as error:
             raise StoreError(error.message) from None
-        return SqlStore(PostgresDriver(location, now_ms, lease_ms), lease_ms)
+        new_driver = partial(PostgresDriver, location, now_ms, lease_ms)
+        return SqlStore(new_driver(), lease_ms, None if now_ms else new_driver)
     if location == ":memory:":
         from qoqivm.persist.drivers.memory import MemoryDatabase
 

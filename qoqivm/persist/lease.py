@@ -16,14 +16,18 @@ from qoqivm.persist.verbs.catalog import next_number
 from qoqivm.persist.verbs.claims import HELD, release
 from qoqivm.persist.verbs.ledger import Ledger
 
-RENEWALS_PER_LEASE = 10
+_RENEWALS_PER_LEASE = 10
 _TRUSTED = 0.9  # of a lease's length; the rest allows for clocks that run at different speeds
+_OVERDUE = 0.7  # of a lease's length: with less trust left than this, a renewal has been missed
 _GRACE = 0.3  # of a lease's length: how long others get to come back from an outage like ours
 _FOR_EVER_MS = (1 << 63) - 1
 
 _ENROL = "INSERT INTO store.daemons (daemon, since_ms, expires_ms, info) VALUES (?, ?, ?, ?)"
 _LOOK = "SELECT daemon, expires_ms, NOW_MS FROM store.daemons"
-_RENEW = "UPDATE store.daemons SET expires_ms = ? WHERE daemon = ? AND expires_ms > 0 RETURNING 1"
+# The loop and its understudy both renew, and the slower must not shorten what the other got.
+_RENEW = """
+    UPDATE store.daemons SET expires_ms = CASE WHEN expires_ms < ? THEN ? ELSE expires_ms END
+    WHERE daemon = ? AND expires_ms > 0 RETURNING 1"""
 _LOCK_EXPIRED = """
     SELECT daemon FROM store.daemons JOIN store.fences USING (daemon)
     WHERE daemon IN ? AND expires_ms < ? FOR UPDATE SKIP LOCKED"""
@@ -40,6 +44,7 @@ _FORGET = [f"DELETE FROM store.{table} WHERE daemon = :daemon" for table in ("da
 class Lease:
     def __init__(self, driver: Driver, length_ms: int) -> None:
         self.length_ms = length_ms
+        self.interval_s = length_ms / _RENEWALS_PER_LEASE / 1000
         self.revoked = False
         self._driver = driver
         self._clock = driver.clock
@@ -53,7 +58,10 @@ class Lease:
         return not self.revoked and (until_ms == math.inf or self._clock.steady_ms() < until_ms)
 
     def needs_renewal(self) -> bool:
-        return self._clock.steady_ms() >= self._renewed_ms + self.length_ms / RENEWALS_PER_LEASE
+        return self._clock.steady_ms() >= self._renewed_ms + self.interval_s * 1000
+
+    def is_overdue(self) -> bool:
+        return self._trusted_until_ms - self._clock.steady_ms() < self.length_ms * _OVERDUE
 
     async def begin(self) -> None:
         driver, asked_ms = self._driver, self._clock.steady_ms()
@@ -82,7 +90,7 @@ class Lease:
             rows = await transaction.rows(_LOOK)
             self._clock.set(rows[0][2] if rows else 0)
             now_ms = self._clock.now_ms()
-            if not await transaction.rows(_RENEW, now_ms + self.length_ms, daemon):
+            if not await self._prolong(transaction, daemon, now_ms):
                 return False, 0
             others = [(id, expires_ms) for id, expires_ms, _ in rows if id != daemon and expires_ms]
             expired = [id for id, expires_ms in others if expires_ms < now_ms]
@@ -97,10 +105,28 @@ class Lease:
             return
         if renewed:
             self._renewed_ms = asked_ms
-            self._trusted_until_ms = asked_ms + self.length_ms * _TRUSTED
+            self._trust_from(asked_ms)
             await driver.tend(others)
         else:
             self.revoked = True
+
+    async def extend(self, aside: Driver) -> None:
+        """Renew it and do nothing more, from another thread and on a driver of that thread's."""
+        aside.daemon, asked_ms = self._driver.daemon, self._clock.steady_ms()
+
+        async def work(transaction: Transaction) -> bool:
+            ((now_ms,),) = await transaction.rows("SELECT NOW_MS")
+            return await self._prolong(transaction, aside.daemon, now_ms)
+
+        if await transact(aside, work, "lease") and aside.daemon == self._driver.daemon:
+            self._trust_from(asked_ms)
+
+    async def _prolong(self, transaction: Transaction, daemon: int, now_ms: int) -> bool:
+        until_ms = now_ms + self.length_ms
+        return bool(await transaction.rows(_RENEW, until_ms, until_ms, daemon))
+
+    def _trust_from(self, asked_ms: float) -> None:
+        self._trusted_until_ms = max(self._trusted_until_ms, asked_ms + self.length_ms * _TRUSTED)
 
     async def end(self) -> None:
         """Whatever is still held is let go by the next daemon to look, as after a crash."""

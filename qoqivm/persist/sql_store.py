@@ -30,6 +30,7 @@ from qoqivm.persist.records import (
 )
 from qoqivm.persist.step_transaction import SqlStepTransaction
 from qoqivm.persist.store import Listener, Posting, StepTransaction, StoreError
+from qoqivm.persist.understudy import Understudy
 from qoqivm.persist.verbs import (
     allowances,
     catalog,
@@ -48,13 +49,18 @@ _MANY_NAMES = 2000
 
 
 class SqlStore:
-    def __init__(self, driver: Driver, lease_ms: int) -> None:
+    def __init__(
+        self, driver: Driver, lease_ms: int, new_driver: Callable[[], Driver] | None = None
+    ) -> None:
+        """With `new_driver`, the lease has an understudy."""
         self.driver = driver
         self.shared = driver.shared
         self.now_ms = driver.clock.now_ms
         self._lease = lease.Lease(driver, lease_ms)
         self._is_open = False
         self._heartbeat: asyncio.Task[None] | None = None
+        self._new_driver = new_driver
+        self._understudy: Understudy | None = None
         self._lost_daemon = 0
         self._given: dict[int, int] = {}  # by key: the latest news read, until the next poll
 
@@ -75,6 +81,8 @@ class SqlStore:
         self._is_open = True
         if self.shared and self.driver.keeps_time:
             self._heartbeat = asyncio.create_task(self._keep_renewing())
+        if self._new_driver:
+            self._understudy = Understudy(self._lease, self._new_driver)
 
     async def close(self) -> None:
         if not self._is_open:
@@ -97,6 +105,8 @@ class SqlStore:
 
     async def _stop(self) -> None:
         self._is_open = False
+        if self._understudy:
+            self._understudy.dismiss()
         if self._heartbeat:
             self._heartbeat.cancel()
             await asyncio.wait([self._heartbeat])
@@ -107,7 +117,7 @@ class SqlStore:
 
     async def _keep_renewing(self) -> None:
         while True:
-            await asyncio.sleep(self._lease.length_ms / lease.RENEWALS_PER_LEASE / 1000)
+            await asyncio.sleep(self._lease.interval_s)
             with suppress(StoreError):
                 await self._renew()
 
