@@ -27,8 +27,9 @@ def to_base64(machine: Machine, text: str) -> str:
 @native("encoding.fromBase64")
 def from_base64(text: str) -> str | None:
     digits = text.replace("\r", "").replace("\n", "").rstrip("=")
+    digits = digits.replace("-", "+").replace("_", "/")  # the alphabet for URLs
     try:
-        return base64.b64decode(digits + "=" * (-len(digits) % 4), "-_", validate=True).decode()
+        return base64.b64decode(digits + "=" * (-len(digits) % 4), validate=True).decode()
     except ValueError:
         return None
 

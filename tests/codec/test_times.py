@@ -63,7 +63,7 @@ def test_dates(iso, texts):
     ("text", "why"),
     [
         ("03/04/2031", "either way round"),
-        ("2031-02-30", "out of range"),
+        ("2031-02-30", "day .* range"),
         ("0001-01-01T00:00+01:00", "outside the years"),
         ("2031-03-04T00:00[Mars/Olympus]", "not a time zone"),
         *((text, "write it like") for text in ("soon", "4 Smarch 2031", "2031-03-04+01:00", "")),
