@@ -3,7 +3,8 @@
 import asyncio
 import signal
 import time
-from contextlib import AsyncExitStack, asynccontextmanager
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AsyncExitStack, ExitStack, asynccontextmanager
 from functools import partial
 
 import pytest
@@ -73,6 +74,19 @@ def test_a_daemon_frozen_in_a_store_step_adds_no_row_and_sends_nothing(tmp_path,
         assert first.stop() == 0
     assert sql(postgres_url, "SELECT * FROM receipts") == [(1, 2)]
     assert told.read_text() == "2;"
+
+
+def test_eight_daemons_start_together_on_an_empty_store(tmp_path, postgres_url):
+    program = tmp_path / "f.qi"
+    program.write_text(flow("return 7;", "Int"))
+    daemons = [Daemon(tmp_path / str(n), program, store=postgres_url) for n in range(8)]
+    with ExitStack() as running:
+        with ThreadPoolExecutor(len(daemons)) as threads:
+            list(threads.map(running.enter_context, daemons))
+        starts = [daemon.client().start("F", "a", wait=PATIENCE_S) for daemon in daemons]
+    assert [(it["created"], it["result"]) for it in starts] == [(True, 7)] + [(False, 7)] * 7
+    for table in "migrations", "versions":
+        assert sql(postgres_url, f"SELECT count(*) FROM qoqivm_store.{table}") == [(1,)]
 
 
 async def test_fifty_starts_of_one_name_make_one_instance(store_location):
