@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import dataclasses
-import re
 from collections.abc import Mapping, Sequence, Set
 from datetime import date, datetime, timedelta
 from enum import Enum
@@ -11,13 +10,10 @@ from functools import cache
 from types import NoneType, UnionType
 from typing import Any, TypeVar, Union, get_args, get_origin, get_type_hints
 
+from qoqivm.queues.naming import loosely, paired
 from qoqivm.vm.dates import parse_date, to_datetime
 from qoqivm.vm.durations import parse_duration
 from qoqivm.vm.outcomes import Err, Ok
-
-
-def snake_case(name: str) -> str:
-    return re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", name).lower()
 
 
 def choices_of(annotation: Any) -> tuple[Any, ...]:
@@ -52,9 +48,8 @@ def fields_of(annotation: Any) -> dict[str, Any]:
 
 def member_of(kind: type[Enum], variant: object) -> Enum | None:
     """NO_FUNDS stands for NoFunds. So does a member whose value is that text."""
-    spelled = str(variant).replace("_", "").lower()
     by_value = (member for member in kind if member.value == variant)
-    by_name = (member for member in kind if member.name.replace("_", "").lower() == spelled)
+    by_name = (member for member in kind if loosely(member.name) == loosely(str(variant)))
     return next(by_value, next(by_name, None))
 
 
@@ -80,9 +75,8 @@ def fill(plain: Any, annotation: Any) -> Any:
 
 def _fill_dataclass(plain: dict[str, Any], annotation: Any) -> Any:
     fields = fields_of(annotation)
-    named = {name if name in fields else snake_case(name): held for name, held in plain.items()}
-    given = {name: fill(held, fields[name]) for name, held in named.items() if name in fields}
-    return class_of(annotation)(**given)
+    names = paired(tuple(plain.keys()), tuple(fields)).items()
+    return class_of(annotation)(**{own: fill(plain[name], fields[own]) for name, own in names})
 
 
 def _fill_builtin(plain: Any, kind: type, inner: tuple[Any, ...]) -> Any:
@@ -119,13 +113,31 @@ def _fill_variant(plain: Any, choices: tuple[Any, ...]) -> Any:
         if kind in (Ok, Err) and kind.__name__ == name:
             return kind(fill(held, (*get_args(choice), Any)[0]))
         if is_dataclass(kind) and kind.__name__ == name:
-            return _fill_dataclass(_by_name(held, list(fields_of(choice))), choice)
+            return _fill_dataclass(_by_name(held, fields_of(choice)), choice)
     return plain
 
 
-def _by_name(held: Any, names: list[str]) -> Any:
+def _by_name(held: Any, fields: dict[str, Any]) -> Any:
     """A variant holds named fields, or one value, or an array of several."""
-    if isinstance(held, dict):
-        named = len(names) != 1 or any(names[0] in (key, snake_case(key)) for key in held)
-        return held if named else {names[0]: held}
-    return dict(zip(names, [held] if len(names) == 1 else held, strict=True))
+    if len(fields) != 1:
+        return held if isinstance(held, dict) else dict(zip(fields, held, strict=True))
+    ((name, annotation),) = fields.items()
+    # JSON does not say whether an object is the named fields or the one value.
+    named = isinstance(held, dict) and any(
+        loosely(key) == loosely(name) and _may_be(item, annotation) for key, item in held.items()
+    )
+    return held if named else {name: held}
+
+
+def _may_be(plain: Any, annotation: Any) -> bool:
+    """False where the annotation asks for a struct or a Dict, and this is plainly neither."""
+    choices = choices_of(annotation)
+    if len(choices) != 1 or isinstance(plain, dict):
+        return True
+    if plain is None and choices != (annotation,):
+        return True
+    kind = class_of(choices[0])
+    if kind in (dict, Mapping):
+        return isinstance(plain, list)  # a Map's pairs
+    # Of pydantic's models, only a root model may be something other than an object.
+    return not is_dataclass(kind) and getattr(kind, "__pydantic_root_model__", True)

@@ -8,14 +8,8 @@ from datetime import date, datetime, timedelta
 from enum import Enum
 from typing import Any, get_args
 
-from qoqivm.queues.filling import (
-    choices_of,
-    class_of,
-    fields_of,
-    is_dataclass,
-    member_of,
-    snake_case,
-)
+from qoqivm.queues.filling import choices_of, class_of, fields_of, is_dataclass, member_of
+from qoqivm.queues.naming import paired
 from qoqivm.vm.conformance import spell
 from qoqivm.vm.program import Program
 from qoqivm.vm.types import Declaration, Type
@@ -78,9 +72,9 @@ def _items(declared: Type, kind: Any, inner: tuple[Any, ...]) -> Iterable[tuple[
 def _fields_misfit(
     declared: Type, declaration: Declaration, annotation: Any, program: Program, depth: int
 ) -> str | None:
-    given = {field.name: field.type.bind(declared.args) for field in declaration.fields}
-    given = {snake_case(name): type for name, type in given.items()} | given
+    types = {field.name: field.type.bind(declared.args) for field in declaration.fields}
     hints = fields_of(annotation)
+    given = {own: types[name] for name, own in paired(tuple(types), tuple(hints)).items()}
     for field in dataclasses.fields(class_of(annotation)):
         needed = field.default is field.default_factory is dataclasses.MISSING
         if field.init and field.name in given:

@@ -23,8 +23,9 @@ from qoqivm.queues.contract import (
     Unanswered,
 )
 from qoqivm.queues.current import CURRENT, AnswerLater, CurrentStep, Fail, Retry
-from qoqivm.queues.filling import fill, snake_case
+from qoqivm.queues.filling import fill
 from qoqivm.queues.fitting import misfit
+from qoqivm.queues.naming import paired
 from qoqivm.vm.program import Program, Step
 
 
@@ -52,15 +53,11 @@ class Handler:
         holder = SimpleNamespace(__annotations__=written)
         return get_type_hints(holder, getattr(function, "__globals__", {}))
 
-    def _own_name(self, declared: str) -> str:
-        parameters = self._signature.parameters
-        snake = declared if declared in parameters else snake_case(declared)
-        return snake if snake in parameters else declared
-
     def _binding(self, declared: tuple[str, ...]) -> list[tuple[str, str, Any]]:
         """Each parameter, with its own name and annotation for it. Raises Invalid."""
         if declared not in self._bindings:
-            names = [self._own_name(name) for name in declared]
+            own = paired(declared, tuple(self._signature.parameters))
+            names = [own.get(name, name) for name in declared]
             try:
                 self._signature.bind(**dict.fromkeys(names))
             except TypeError as error:

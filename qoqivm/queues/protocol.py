@@ -114,7 +114,7 @@ def outcome_of(request: Request, status: int, body: bytes) -> Outcome:
         reply = restore_classes(parse(body, JSON_DEPTH + 1))
     except Mismatch as error:
         if status == 200:
-            return _unusable(f"is {error}")
+            return _unusable(f"cannot be read: {error}")
         reply = None
     match status, reply:
         case 200, _:

@@ -10,8 +10,8 @@ from qoqivm.queues.asgi import Application, Receive, Scope, Send
 from qoqivm.queues.contract import APPLICATION_MISTAKE, Answered, Broken, NotSent, Outcome, Request
 from qoqivm.queues.current import CurrentStep
 from qoqivm.queues.depot import GatedDepot
-from qoqivm.queues.filling import snake_case
 from qoqivm.queues.handler import Handler
+from qoqivm.queues.naming import paired
 from qoqivm.queues.pace import Pace
 from qoqivm.queues.protocol import checked, named_arguments
 from qoqivm.vm.json import Mismatch, to_python
@@ -62,7 +62,8 @@ class Queue:
         if step in self.handlers:
             return self.handlers[step]
         bare = step.rpartition(".")[2]  # a step of an imported module is "billing.charge"
-        return self.handlers.get(bare) or self.handlers.get(snake_case(bare))
+        own = paired((bare,), tuple(self.handlers))
+        return self.handlers[own[bare]] if own else None
 
     def problems(self, program: Program) -> list[str]:
         """How the handlers differ from the steps that a program declares `by` this queue."""

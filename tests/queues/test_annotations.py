@@ -155,6 +155,59 @@ async def test_a_dataclass_may_use_snake_case_and_leave_fields_out():
     assert seen == [(Price(450), Refused("bo"))]
 
 
+@pytest.mark.parametrize("hosted", [embedded, served])
+async def test_keywords_and_acronyms_have_python_names(hosted):
+    @dataclass
+    class Route:
+        http_url_path: str
+        user_id: int
+        class_: int = 0
+
+    queue, seen = Queue("app", secret=SECRET), []
+
+    @queue.step
+    def pass_(from_: str, via_http_route: Route):
+        seen.append((from_, via_http_route))
+
+    text = """
+    struct Route { httpURLPath: String; user_id: Int; userId: Int; class: Int; }
+    step fn pass(from: String, viaHTTPRoute: Route) by app;
+    pub struct Send { it: Route; }
+    impl Flow<Void> for Send { fn run() { pass("ada", self.it); } }
+    """
+    plain = {"httpURLPath": "/", "user_id": 1, "userId": 2, "class": 3}
+    async with hosted(queue) as spec, running(spec, source=text) as engine:
+        assert await outcome(engine, "Send", it=plain) is None
+    assert seen == [("ada", Route("/", 1, 3))]
+
+
+@dataclass
+class Count:
+    count: Line
+
+
+@dataclass
+class Tally:
+    tally: dict[str, int | None]
+
+
+@pytest.mark.parametrize(
+    ("variant", "held", "filled"),
+    [
+        ("Count(Line)", TEA, Count(tea)),
+        ("Count { count: Line }", {"count": TEA}, Count(tea)),
+        ("Tally(Dict<Int?>)", {"tally": 1}, Tally({"tally": 1})),
+        ("Tally(Dict<Int?>)", {"tally": None}, Tally({"tally": None})),
+        ("Tally { tally: Map<String, Int?> }", {"tally": [["a", 1]]}, Tally({"a": 1})),
+    ],
+)
+async def test_a_variants_value_may_have_a_key_that_is_named_as_its_field(variant, held, filled):
+    queue, seen = echoing(Count | Tally)
+    async with running(queue, source=f"{source('Held')} enum Held {{ {variant} }}") as engine:
+        assert await outcome(engine, "Echo", it={type(filled).__name__: held}) is True
+    assert seen == [filled]
+
+
 async def test_a_pydantic_model_is_filled_in():
     class Model(BaseModel):
         sku: str

@@ -61,7 +61,7 @@ async def test_retry_comes_back_after_its_delay_under_the_same_key():
         (b"<html>OK</html>", "R0016: .*not valid JSON"),
         (b"", "R0016: .*not valid JSON"),
         (b'{"failed": "\xff"}', "R0016: "),
-        (b'{"value": ' + b"[" * 1000, "R0016: "),
+        (b'{"value": ' + b"[" * 1000, "R0016: .*its answer cannot be read: "),
         ({"value": "x" * 100_000}, r"R0006: .*limit of [\d,]+ bytes"),
     ],
     ids=lambda given: repr(given)[:30],
