@@ -185,3 +185,50 @@ def test_a_base_case_copied_into_its_own_function_fails_as_a_call_does(base_case
     )
     assert (record.failure and record.failure[0]) == kind
     assert kind or record.output == "144\n"
+
+
+def test_a_long_queue_is_an_ordinary_key():
+    record = both_ways("""
+        struct Holder { items: [Int]; }
+        fn main() {
+            let queue = (0..5000).toArray(); let holder = Holder { items: queue };
+            let arrays = set.empty<[Int]>(); let holders = map.empty<Holder, Int>();
+            for i in 0..4 {
+                queue.removeAt(0); arrays.add(queue);
+                queue.removeAt(0); holders[holder] = i;
+            }
+            println(arrays.items().map(key -> key[0]), holders.keys().map(key -> key.items[0]));
+        }""")
+    assert record.output == "[1, 3, 5, 7] [2, 4, 6, 8]\n"
+
+
+@pytest.mark.parametrize("growth", ["push(item)", "insertAt(items.len(), item)"])
+def test_a_loop_that_lengthens_its_own_array_is_paused(growth):
+    source = f"fn main() {{ let items = [1]; for item in items {{ items.{growth}; }} }}"
+    record = run(compiled(source), True, until_s=0, limits=Limits(array_items=1000))
+    assert record.failure[0] == "size"
+    assert record.pauses > 100
+
+
+def test_a_dict_literal_may_stand_in_a_test_of_evenness():
+    record = both_ways('fn main() { for i in 0..2 { print({"a": i}.len() % 2 == 0, ""); } }')
+    assert record.output == "false false "
+
+
+@pytest.mark.filterwarnings("error::SyntaxWarning")
+def test_python_has_no_warning_for_the_literals_given_to_a_copied_callee():
+    record = both_ways("""
+        fn put(table: Map<Int?, Int>, key: Int?) { table[key] = 1; }
+        fn pick(n: Int, at: Int?) -> Int { if at == null { return n; } return [n, 2][at]; }
+        fn main() {
+            let table = map.empty<Int?, Int>();
+            for i in 0..2 { put(table, 5); print(pick(i, null), table, ""); }
+        }""")
+    assert record.output == "0 {5: 1} 1 {5: 1} "
+
+
+def test_the_size_of_a_sum_of_no_floats_is_a_float():
+    record = both_ways("""
+        fn total<N: math.Number>(numbers: [N]) -> N { return numbers.sumOf(n -> n); }
+        fn main() { for _ in 0..3 { print(-total<Float>([]).abs(), ""); } }""")
+    assert record.output == "-0 -0 -0 "

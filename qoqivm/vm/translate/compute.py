@@ -48,7 +48,8 @@ def shortcut_for(writer: Writer) -> Shortcut | None:
     if opcode is op.SAME or opcode is op.DIFFERENT:
         number, other = writer.operands()
         if number.zero_with and other.python == "(0)":
-            return Shortcut(opcode.python.replace("{a}", number.zero_with))
+            template = number.zero_with.replace("{", "{{").replace("}", "}}")  # of a Dict literal
+            return Shortcut(opcode.python.replace("{a}", template))
     if opcode is op.DICT:
         return Shortcut("{{{pairs}}}")
     if opcode in CALLS_BACK:
@@ -113,8 +114,9 @@ def name_operands(writer: Writer, shortcut: Shortcut, touch: str = "") -> dict[s
 
 def _key_names(writer: Writer, key: Term) -> dict[str, str]:
     forms = key_forms(key.type, writer.library.image.program)
-    if forms is None:
+    if forms is None or "*" in forms[0]:  # it may spread an array
         writer.expose(1, 1)
+    if forms is None:
         frozen = "{b} if type({b}) is int or type({b}) is str else freeze({b})"
         forms = frozen, "({b} if key is {b} else key_copy({b}))"
     frozen, copy = (form.format(b=key.python) for form in forms)

@@ -19,6 +19,7 @@ from qoqivm.vm.translate.typed import ANY, INT
 from qoqivm.vm.translate.writer import Writer
 
 _PASSES_UNPOLLED = 200  # a brief loop of fewer passes takes no ticks
+_LENGTHENING = ("arrays.push", "arrays.insertAt")
 
 
 class Opening(Struct, frozen=True):
@@ -81,7 +82,7 @@ def _is_brief(writer: Writer, node: Node) -> bool:
     """Whether a node calls nothing and cannot make the array that is being gone through longer."""
     if node.opcode is op.CALL_NATIVE:
         name = writer.library.image.program.constants[node.x]
-        return name in SHORTCUTS and name != "arrays.push"
+        return name in SHORTCUTS and name not in _LENGTHENING
     return bool(node.copied) or node.opcode not in (*CALLS, *CALLS_BACK, *op.LOOP_STATE)
 
 

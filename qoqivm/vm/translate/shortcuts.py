@@ -159,7 +159,7 @@ SHORTCUTS: dict[str, Shortcut] = {
         "{a}[:1].title() + {a}[1:]", overflows="len({r}) > TEXT_LENGTH", type=STRING
     ),
     "string.code": Shortcut("ord({a}[{b}])", indexes="b", raises=True, span=_CODE_POINT),
-    "math.abs": Shortcut("abs({a})"),
+    "math.abs": Shortcut("math.fabs({a})"),
     "math.sqrt": Shortcut("math.sqrt({a}) if {a} >= 0.0 else math.nan"),
     "math.min": Shortcut("{a} if {a} <= {b} else {b} if {b} < {a} else {native}"),
     "math.max": Shortcut("{a} if {a} >= {b} else {b} if {b} > {a} else {native}"),

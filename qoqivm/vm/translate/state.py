@@ -35,6 +35,10 @@ class Term(Struct, frozen=True):
     function: int | None = None  # of a closure
     claim: tuple[Term, int, Term] | None = None  # true exactly if left + margin <= right
 
+    @property
+    def is_literal(self) -> bool:
+        return self.atom and self.python.startswith("(")
+
 
 class State(Struct):
     stack: list[Term]

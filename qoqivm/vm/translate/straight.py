@@ -56,6 +56,9 @@ def write(writer: Writer, index: int) -> int:
 def _variable(writer: Writer) -> Term:
     """What a generic callee is given, where it is copied in, says more than what it declares."""
     term, declared = writer.slot(), writer.node.type
+    if term.is_literal and term.type != declared:
+        # A branch that is never taken may use it as another type, of which Python would warn.
+        term = writer.assign(term)
     return replace(term, type=declared) if term.type == ANY or is_exact(declared) else term
 
 
