@@ -196,9 +196,11 @@ def daemon(app, tmp_path_factory):
         yield running
 
 
-def test_an_application_starts_messages_and_asks_a_flow(app, daemon):
+@pytest.mark.parametrize("name", ["tally/é 1?%2F+#", ".", "..", "-"])
+def test_an_application_starts_messages_and_asks_a_flow(app, daemon, name):
+    token = (daemon.home / "token").read_text()  # with its line's end
     seen = ["not_settled", "not_found", "apples", "DarkBlue", str(2**53 + 1)]
-    assert call(app, "drive", url=daemon.url, token=daemon.token) == (200, {"value": seen})
+    assert call(app, "drive", url=daemon.url, token=token, name=name) == (200, {"value": seen})
 
 
 def test_an_application_answers_later(app, daemon):

@@ -44,8 +44,8 @@ func (probe) Act(_ context.Context, call q.Call, how string) (q.Figure, error) {
 	return q.Figure{}, errors.New("boom")
 }
 
-func (probe) Drive(ctx context.Context, _ q.Call, url string, token string) (seen []string, err error) {
-	daemon, name := q.Daemon{URL: url, Token: token}, "tally/é 1?"
+func (probe) Drive(ctx context.Context, _ q.Call, url string, token string, name string) (seen []string, err error) {
+	daemon := q.Daemon{URL: url, Token: token}
 	if err = q.TallyFlow.Start(ctx, daemon, name, q.Tally{Start: 1 << 53}); err != nil {
 		return nil, err
 	}

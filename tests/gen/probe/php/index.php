@@ -38,9 +38,9 @@ final class Probe implements ProbeSteps
         };
     }
 
-    public function drive(Call $call, string $url, string $token): array
+    public function drive(Call $call, string $url, string $token, string $name): array
     {
-        [$daemon, $name, $seen] = [new Daemon($url, $token), 'tally/é 1?', []];
+        [$daemon, $seen] = [new Daemon($url, $token), []];
         TALLY_FLOW->start($daemon, $name, new Tally(start: 2 ** 53));
         foreach ([$name, 'nobody'] as $instance) {
             try {

@@ -30,8 +30,8 @@ class Probe:
             return q.FigureLabel("\ud800", None)
         raise RuntimeError("boom")
 
-    def drive(self, call: q.Call, url: str, token: str) -> list[str]:
-        daemon, name, wait = q.Daemon(url, token), "tally/é 1?", timedelta(seconds=20)
+    def drive(self, call: q.Call, url: str, token: str, name: str) -> list[str]:
+        daemon, wait = q.Daemon(url, token), timedelta(seconds=20)
         seen = []
         q.TALLY_FLOW.start(daemon, name, q.Tally(start=2**53))
         for instance in (name, "nobody"):

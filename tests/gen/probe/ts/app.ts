@@ -24,8 +24,8 @@ const probe: q.ProbeSteps = {
     throw new Error("boom");
   },
 
-  async drive(_, url, token) {
-    const [daemon, name, seen] = [{ url, token }, "tally/é 1?", [] as string[]];
+  async drive(_, url, token, name) {
+    const [daemon, seen] = [{ url, token }, [] as string[]];
     await q.tallyFlow.start(daemon, name, { start: 2n ** 53n });
     for (const instance of [name, "nobody"]) {
       await q.tallyFlow.result(daemon, instance, 0).catch((refusal: q.DaemonError) => seen.push(refusal.code));
