@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import logging
 import os
 import socket
 from collections import Counter
@@ -15,6 +16,8 @@ from qoqivm.daemon.tokens import Tokens
 from qoqivm.engine.engine import Engine
 from qoqivm.engine.views import View
 from qoqivm.persist.store import StoreError
+
+log = logging.getLogger("qoqivm")
 
 RELEASE = version("qoqivm")
 
@@ -47,13 +50,21 @@ class Daemon:
 
     async def keep_in_step(self) -> None:
         """Hear of deploys and tokens from elsewhere, and tell the others how this daemon does."""
-        store = self.engine.store
+        store, away = self.engine.store, False
         while store.shared:
-            with suppress(StoreError):
+            try:
                 looked_ms = store.now_ms()
                 await self.tokens.refresh()
                 await self.engine.core.catalog.refresh()
                 await store.describe(msgspec.json.encode(self.describe() | {"lookedAt": looked_ms}))
+            except StoreError as error:
+                if not away:
+                    log.warning("the store is away", extra={"reason": str(error)})
+                away = True
+            else:
+                if away:
+                    log.info("the store is back")
+                away = False
             await asyncio.sleep(_IN_STEP_S)
 
     async def let_others_hear(self) -> None:

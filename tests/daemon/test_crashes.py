@@ -1,5 +1,6 @@
 """Daemons that are killed, told to stop, or several at once."""
 
+import asyncio
 import itertools
 import json
 import os
@@ -20,6 +21,7 @@ from qoqivm import errors
 from tests.daemon.rig import DESK, EXAMPLES
 from tests.support.daemon import COMMAND, Daemon, environment, until
 from tests.support.ports import free_port
+from tests.support.postgres import PASSWORD
 
 SEED = int(os.environ.get("SEED", "2031"))
 NOTED = """
@@ -192,6 +194,7 @@ def test_a_store_that_is_away_is_503_until_it_is_back(tmp_path, postgres, postgr
         try:
             away = daemon.request("GET", "/api/instances")
             assert b"qoqivm_store_up 0" in daemon.request("GET", "/metrics").body
+            until(lambda: "the store is away" in daemon.log)
         finally:
             postgres.start()
         assert (away.status, away.json["error"], away.headers["Retry-After"]) == (
@@ -200,6 +203,24 @@ def test_a_store_that_is_away_is_503_until_it_is_back(tmp_path, postgres, postgr
             "1",
         )
         assert daemon.client(retry=60).start("Echo", wait=60)["status"] == "done"
+        until(lambda: "the store is back" in daemon.log)
+        assert PASSWORD not in daemon.log
+
+
+def test_metrics_tell_of_a_store_that_hangs(tmp_path, postgres_url):
+    async def scraped_under_a_lock(daemon):
+        import asyncpg
+
+        connection = await asyncpg.connect(postgres_url)
+        try:
+            await connection.execute("BEGIN; LOCK qoqivm_store.tallies, qoqivm_store.instances")
+            return daemon.request("GET", "/metrics").body
+        finally:
+            await connection.close()
+
+    with Daemon(tmp_path, DESK, store=postgres_url) as daemon:
+        assert b"qoqivm_store_up 0" in asyncio.run(scraped_under_a_lock(daemon))
+        until(lambda: b"qoqivm_store_up 1" in daemon.request("GET", "/metrics").body)
 
 
 def test_the_address_is_in_the_home_once_any_worker_answers(tmp_path, postgres_url):

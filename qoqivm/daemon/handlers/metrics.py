@@ -5,6 +5,7 @@ Any worker may get the scrape, so each answers for all the workers on its addres
 
 from __future__ import annotations
 
+import asyncio
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from typing import TYPE_CHECKING
@@ -19,6 +20,8 @@ from qoqivm.persist.store import StoreError
 
 if TYPE_CHECKING:
     from prometheus_client import Metric
+
+_STORE_S = 4.0  # Prometheus gives a scrape up after 10, and would never hear that the store hangs
 
 # By key of a daemon's description: the metric, its label if it has one, and what it measures.
 _COUNTERS = {
@@ -71,8 +74,15 @@ async def metrics(daemon: Daemon) -> web.Response:
     """Figures in Prometheus's text format."""
     from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, PROCESS_COLLECTOR, generate_latest
 
-    own = daemon.describe()
-    figures = _Figures([own], None)
+    figures = _Figures([daemon.describe()], None)
+    # Not cancelled, since that too would wait for the database. The store has its own time limit.
+    await asyncio.wait([asyncio.create_task(_read_store(daemon, figures))], timeout=_STORE_S)
+    body = generate_latest(figures) + generate_latest(PROCESS_COLLECTOR)
+    return web.Response(body=body, headers={"Content-Type": CONTENT_TYPE_PLAIN_0_0_4})
+
+
+async def _read_store(daemon: Daemon, figures: _Figures) -> None:
+    (own,) = figures.workers
     with suppress(StoreError):
         figures.counts = {(f, status): n for f, status, n in await daemon.engine.store.counts()}
         # By number, since a worker that died is listed beside its successor for a while.
@@ -82,5 +92,3 @@ async def metrics(daemon: Daemon) -> web.Response:
             if (other.get("host"), other.get("url")) == (own["host"], own["url"])
         }
         figures.workers = list(beside.values())
-    body = generate_latest(figures) + generate_latest(PROCESS_COLLECTOR)
-    return web.Response(body=body, headers={"Content-Type": CONTENT_TYPE_PLAIN_0_0_4})
