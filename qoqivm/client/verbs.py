@@ -279,7 +279,11 @@ def answer_attempt(
 ) -> Script[None]:
     """An application's later answer. Raises Forbidden, TooLate or WrongAnswer."""
     body = {"key": key, "attempt": attempt, "token": token, "value": written(value, "value")}
-    yield from _call(link, "POST", "/api/attempts", body)
+    response = yield from exchange(link, "POST", "/api/attempts", body)
+    if response.repeated and response.status == errors.TooLate.status:
+        # TooLate would have the caller undo work whose answer the flow may well have taken.
+        raise errors.Unavailable("the attempt is closed, perhaps by an earlier try of this answer")
+    accepted(response)
 
 
 # Schedules.

@@ -81,6 +81,11 @@ def test_what_cannot_be_repeated_is_not(call, proxy, name):
     assert proxy.paths == ["/flows/api/tokens"]
 
 
+def test_a_later_answer_that_may_have_been_taken_is_not_called_too_late(call):
+    with pytest.raises(errors.Unavailable, match="perhaps by an earlier try"):
+        call("answer_attempt", "key", 1, "token", 9, faults=["cut", 410])
+
+
 def test_an_answer_that_is_not_a_daemons_is_called_so(call):
     with pytest.raises(errors.Error, match="not a qoqivm daemon's"):
         call("ls", faults=[200])
