@@ -5,6 +5,7 @@ from __future__ import annotations
 import shutil
 import sys
 from collections.abc import Sequence
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -51,8 +52,9 @@ def check(paths: Sequence[Path]) -> None:
             except errors.Error as error:
                 diagnostics = []
                 unreadable.append(error)
+            if len(files) > 1:
+                diagnostics = _seen_from_here(diagnostics, file.parent)
             for each in diagnostics:
-                each = _seen_from_here(each, file.parent) if files[1:] else each
                 found[str(each.span), each.code, each.message] = each
             advance()
     mistakes = len(unreadable) + sum(each.severity == Severity.ERROR for each in found.values())
@@ -73,17 +75,21 @@ def check(paths: Sequence[Path]) -> None:
     sys.exit(output.REFUSED if mistakes else 0)
 
 
-def _seen_from_here(diagnostic: Diagnostic, folder: Path) -> Diagnostic:
+def _seen_from_here(diagnostics: list[Diagnostic], folder: Path) -> list[Diagnostic]:
     """The compiler names a file by its path from the program's folder, and here are several."""
     from msgspec.structs import replace
 
     from qoqivm.compiler.source import Source
 
-    source = diagnostic.span.source
-    if not (folder / source.name).is_file():
-        return diagnostic
-    span = replace(diagnostic.span, source=Source(str(folder / source.name), source.text))
-    return replace(diagnostic, span=span)
+    @cache  # each Source indexes the whole of its text, so a file's diagnostics share one
+    def renamed(source: Source) -> Source:
+        path = folder / source.name
+        return Source(str(path), source.text) if path.is_file() else source
+
+    return [
+        replace(each, span=replace(each.span, source=renamed(each.span.source)))
+        for each in diagnostics
+    ]
 
 
 @click.command(epilog=examples("dis shop.qi --function Order.run", "dis --instance order:1"))
