@@ -6,10 +6,12 @@ import asyncio
 import random
 from collections import Counter
 from collections.abc import Awaitable, Callable
+from typing import ClassVar
 
 from msgspec import Struct
 
 from qoqivm.engine.attempt import Attempt
+from qoqivm.engine.catalog import dump_once
 from qoqivm.engine.deploying import deploy_program
 from qoqivm.engine.engine import Engine
 from qoqivm.engine.environment import Environment
@@ -42,6 +44,8 @@ class _StandIn(Queue):
 class Stage:
     """Until `begin`, its engine only stores what it is given."""
 
+    _last_vetted: ClassVar[tuple[Program | None, str]] = None, ""  # and its version
+
     def __init__(
         self, program: Program, seed: bytes, output: Callable[[str], object], crash: Crash | None
     ) -> None:
@@ -63,7 +67,20 @@ class Stage:
         self._finished: set[_Call] = set()
         self._crashed = False
         self._open_engine(room=0)
-        self.loop.complete(deploy_program(self.engine.core, program))
+        self.loop.complete(self._deploy())
+
+    async def _deploy(self) -> None:
+        """Only the version's name is stored, or each trial would cost as much as its whole file."""
+        core, program = self.engine.core, self.program
+        vetted, version = Stage._last_vetted
+        if vetted is not program:
+            version = (await deploy_program(core, program, dry=True))["version"]
+            Stage._last_vetted = program, version
+        await core.store.deploy(version, program.entry, b"")
+        await core.catalog.refresh()
+
+    async def _bytecode(self, version: str) -> bytes:
+        return dump_once(self.program)
 
     def _open_engine(self, room: int) -> None:
         environment = Environment(
@@ -73,6 +90,7 @@ class Stage:
         store = self._database.store()
         write = store.write
         store.write = lambda each: self._write(write, each)  # type: ignore[method-assign, assignment]
+        store.bytecode = self._bytecode  # type: ignore[method-assign]
         self.engine = Engine(
             store,
             queues=map(_StandIn, queues),

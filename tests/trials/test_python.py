@@ -205,3 +205,12 @@ def test_every_crash_catches_an_engine_that_runs_a_settled_step_again(monkeypatc
     monkeypatch.setattr("qoqivm.engine.retries.Problem", forgetful)
     with pytest.raises(AssertionError, match="the step 'wire' ran again"):
         Trial(SHOP, "Wire").replace("wire", lambda: 7).every_crash(Trial.go)
+
+
+def test_trials_of_several_programs_each_run_their_own():
+    source = "pub struct One {} impl Flow<Int> for One { fn run() -> Int { return NUMBER; } }"
+    programs = [qoqivm.compile(source.replace("NUMBER", str(number))) for number in range(6)]
+    trials = [Trial(program, "One") for program in programs for _ in range(2)]
+    assert [trial.go().result() for trial in trials] == sorted([*range(6)] * 2)
+    versions = [trial.instance()["version"] for trial in trials]
+    assert versions[::2] == versions[1::2] and len(set(versions)) == 6
