@@ -10,6 +10,7 @@ from __future__ import annotations
 import json
 import re
 import sys
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, TextIO
@@ -120,18 +121,32 @@ def paragraph(text: str, margin: str = "", style: str = "") -> list[Line]:
     return [[margin, (style, line)] for line in text.removesuffix("\n").split("\n")]
 
 
-def table(rows: Sequence[Sequence[Piece]], margin: str = "", heads: Line = ()) -> list[Line]:
-    """Columns that are never cut or wrapped, so that a name can be copied from them."""
-    cells = [[("dim", _safe(head)[1]) for head in heads]] if heads else []
-    cells += [[_safe(cell) for cell in row] for row in rows]
-    widths = [max(width(text) for _, text in column) for column in zip(*cells, strict=True)]
-    lines: list[Line] = []
-    for *leading, last in cells:
-        line: list[Piece] = [margin]
-        for cell, room in zip(leading, widths, strict=False):
-            line += [cell, " " * (room - width(cell[1]) + 2)]
-        lines.append([*line, last])
-    return lines
+def table(rows: Sequence[Line], margin: str = "", heads: Line = ()) -> list[Line]:
+    return Table(margin, heads).lines(rows)
+
+
+class Table:
+    """Columns that are never cut or wrapped, so that a name can be copied from them.
+
+    A long one is drawn a part at a time, and a column widens at the first part that needs it to.
+    """
+
+    def __init__(self, margin: str = "", heads: Line = ()) -> None:
+        self._margin, self._heads = margin, [("dim", _safe(head)[1]) for head in heads]
+        self._rooms = defaultdict[int, int](int)  # by column
+        self.begun = False
+
+    def lines(self, rows: Sequence[Line]) -> list[Line]:
+        if self._heads and not self.begun:
+            rows = [self._heads, *rows]
+        self.begun = True
+        columns: list[Sequence[Piece]] = [[self._margin] * len(rows)]
+        for index, column in enumerate(zip(*rows, strict=True)):
+            cells = [_safe(cell) for cell in column]
+            widths = [width(text) for _, text in cells]
+            room = self._rooms[index] = max(self._rooms[index], *widths)
+            columns += [cells, [" " * (room - each + 2) for each in widths]]
+        return list(zip(*columns[:-1], strict=True))
 
 
 def _safe(piece: Piece) -> tuple[str, str]:

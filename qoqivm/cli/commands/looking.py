@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
@@ -41,18 +42,31 @@ def pages(
 @options.remote
 def ls(limit: int, unlimited: bool, after: str | None, **filters: str | None) -> None:
     """List instances, newest first."""
-    with output.progress("listing"):
-        read = list(pages(options.client(), filters, None if unlimited else limit, after))
-    found, following = [it for page in read for it in page["instances"]], read[-1]["next"]
+    read = pages(options.client(), filters, None if unlimited else limit, after)
     if options.wants_json():
-        output.write_json({"instances": found, "next": following})
-    elif not found:
+        _write_as_one(read)
+        return
+    table = output.Table(heads=instance.HEADS)
+    for page in read:
+        if page["instances"]:
+            output.write(table.lines(instance.rows(page["instances"])))
+    if not table.begun:
         advice = "" if any(filters.values()) else " yet: try `qoqivm start FLOW NAME`"
         output.warn(f"no instances{advice or ' match'}")
-    else:
-        output.write(instance.listing(found))
-        if following:
-            output.warn(f"there are more: add --after {following}, or --all")
+    elif page["next"]:
+        output.warn(f"there are more: add --after {page['next']}, or --all")
+
+
+def _write_as_one(read: Iterator[output.View]) -> None:
+    """As JSON, holding a page at a time. A listing that is cut short is left unclosed."""
+    indent = 2 if sys.stdout.isatty() else None
+    for number, page in enumerate(read):
+        if number == 0:
+            sys.stdout.write('{"instances": [')
+        elif page["instances"]:
+            sys.stdout.write(", ")
+        sys.stdout.write(output.json_text(page["instances"], indent)[1:-1].rstrip())
+    print(f'], "next": {output.json_text(page["next"])}}}')
 
 
 @click.command(epilog=examples("show order:1"))

@@ -7,6 +7,8 @@ from collections.abc import Iterator, Sequence
 from qoqivm.cli.draw import words
 from qoqivm.cli.output import Line, Piece, View, paragraph, table
 
+HEADS = ("NAME", "FLOW", "STATUS", "UPDATED", "NOTE")
+
 _NOTE_CHARACTERS = 80
 _SOURCE_CHARACTERS = 200
 _KIND_STYLES = {"stopped": "bold red", "late": "yellow", "cancel": "yellow", "ended": "green"}
@@ -17,11 +19,14 @@ def headline(instance: View) -> Line:
 
 
 def listing(instances: Sequence[View], margin: str = "") -> list[Line]:
-    rows = [
+    return table(rows(instances), margin, HEADS)
+
+
+def rows(instances: Sequence[View]) -> list[Line]:
+    return [
         [it["id"], it["flow"], words.status(it), words.relative(it["updatedAt"]), _note(it)]
         for it in instances
     ]
-    return table(rows, margin, ["NAME", "FLOW", "STATUS", "UPDATED", "NOTE"])
 
 
 def _note(instance: View) -> str:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import time
+from itertools import pairwise
 
 from qoqivm.cli.output import View, json_text
 
@@ -13,7 +14,7 @@ _STATUS_STYLES = {
     "done": "green",
     "failed": "yellow",
 }
-_UNITS_S = (("y", 31_557_600), ("d", 86_400), ("h", 3_600), ("m", 60), ("s", 1))
+_UNITS_S = (("y", 31_557_600), ("d", 86_400), ("h", 3_600), ("m", 60), ("s", 1), ("", 1))
 
 
 def counted(count: int, noun: str) -> str:
@@ -35,13 +36,13 @@ def value(plain: object, characters: int) -> str:
 def relative(moment_ms: int) -> str:
     """In its two largest units: "3m12s ago", "in 2d4h"."""
     ahead_s = round(moment_ms / 1000 - time.time())
-    left, terms = abs(ahead_s), list[str]()
-    for unit, seconds in _UNITS_S:
-        count, left = divmod(left, seconds)
-        if count or terms:
-            terms.append(f"{count}{unit}" if count else "")
-    length = "".join(terms[:2])
-    return "now" if not length else f"in {length}" if ahead_s > 0 else f"{length} ago"
+    left_s = abs(ahead_s)
+    for (unit, unit_s), (next_unit, next_s) in pairwise(_UNITS_S):
+        if left_s >= unit_s:
+            rest = left_s % unit_s // next_s
+            length = f"{left_s // unit_s}{unit}{f'{rest}{next_unit}' if rest else ''}"
+            return f"in {length}" if ahead_s > 0 else f"{length} ago"
+    return "now"
 
 
 def clock(moment_ms: int) -> str:
