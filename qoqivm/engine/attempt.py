@@ -188,6 +188,7 @@ class Attempt:
             failure, program = halted.failure, body.machine.image.program
             return Broken(failure.code, failure.message, drawn(failure, program))
         finally:
+            self._body = None  # it refers to this attempt
             if body.transaction:
                 await asyncio.shield(body.transaction.rollback())
 

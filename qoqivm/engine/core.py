@@ -65,6 +65,7 @@ class Core:
         self.holders: dict[int, Holder] = {}  # by key
         self.held_names: dict[str, Holder] = {}
         self.unborn: set[Holder] = set()
+        self.held_bytes = 0  # of their snapshots
         self.alone = asyncio.Lock()  # had by the one suspect that is on probation
         self.closing = self.closed = False
         self.while_open = ExitStack()
@@ -90,12 +91,14 @@ class Core:
 
     @property
     def room(self) -> int:
-        held = len(self.holders) + len(self.unborn)
-        return 0 if self.closing else max(self.environment.held_instances - held, 0)
+        if self.closing or self.held_bytes >= self.limits.held_bytes:
+            return 0
+        return max(self.environment.held_instances - len(self.holders) - len(self.unborn), 0)
 
     @property
     def crowded(self) -> bool:
-        return 2 * len(self.holders) > self.environment.held_instances
+        too_many = 2 * len(self.holders) > self.environment.held_instances
+        return too_many or 2 * self.held_bytes > self.limits.held_bytes
 
     def take_up(self, claim: Claim) -> None:
         self.born(Holder(self, claim))
@@ -116,6 +119,7 @@ class Core:
             self.changes.touched(row.name)
 
     def let_go(self, holder: Holder) -> None:
+        holder.weigh(0)
         self.unborn.discard(holder)
         # A message may have brought it back, under a new holder, before this one was done.
         if self.holders.get(holder.row.key) is holder:

@@ -55,7 +55,13 @@ class Holder:
         self.cancel_now = False  # it failed while ignoring its cancellation
         self.moves_refused = 0  # in a row, because news came first
         self.stopped_at: bytes | None = None  # its place, once it has stopped
+        self._size_bytes = 0
+        self.weigh(sum(map(len, claim.parts)) or len(claim.fields or b""))
         self.task = core.spawn(self._run(claim))
+
+    def weigh(self, size_bytes: int) -> None:
+        self.core.held_bytes += size_bytes - self._size_bytes
+        self._size_bytes = size_bytes
 
     def nudge(self) -> None:
         self.behind = True
@@ -82,10 +88,14 @@ class Holder:
             self.probation.end()
             self.steps.abandon()
             self.core.let_go(self)
-            if self.instance:
-                self.instance.dispose()
+            self._forget_instance()
             if self.unborn:
                 self.unborn.answer(errors.Unavailable("the engine is stopping"))
+
+    def _forget_instance(self) -> None:
+        if self.instance:
+            self.instance.dispose()
+        self.instance = self.doze = None
 
     async def _read_again(self, first: Claim) -> Claim | None:
         if self.unborn:
@@ -99,12 +109,13 @@ class Holder:
 
     async def _hold(self, claim: Claim) -> None:
         self.row, self.revision, self.seen = claim.row, claim.revision, claim.news.seen
-        self.instance = self.doze = None
+        self._forget_instance()
         self.steps.load(claim.steps)
         try:
             if not await loading.load(self, claim):
                 await self.write(writes.handing_over(self))
                 return
+            claim.parts = ()  # or the instance would be in memory twice
             await self._work()
         except (Reload, Unavailable):
             raise
@@ -149,7 +160,8 @@ class Holder:
 
         self.stopped_at = await place_at_stop(self, error) if self.instance else None
         write = stops.stopping(self, error)
-        self.instance, write.place = None, self.stopped_at
+        write.place = self.stopped_at
+        self._forget_instance()
         if not await self.write(write):
             raise Reload from None
 

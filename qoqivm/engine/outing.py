@@ -147,6 +147,8 @@ class Outing:
             raise
         finally:
             await self._clean_up(list(calls.values()))
+            self.scheduler.dispose()
+            self.retry = None  # its traceback leads back here
 
     async def _drive(self, calls: dict[Call, asyncio.Task[None]]) -> Value:
         alarm, processor = Alarm(), self.surroundings.processor

@@ -105,6 +105,7 @@ def decide(holder: Holder) -> Write | None:
             holder.journal.note("wait", waits_for(first))
         part = instance.save(now_ms)
         write.snapshot, write.whole = part.data, part.whole
+        holder.weigh(instance.saver.size_bytes)
         _add_effects(holder, instance, write)
         holder.probation.survived()
         scheduler.asked, scheduler.began_waiting, instance.resumed = [], False, None

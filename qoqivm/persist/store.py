@@ -135,8 +135,8 @@ class Store(Protocol):
         """Store a message; "changed" if the instance is gone or on another version than `row`.
 
         It is "late", and not stored, if its sender's attempt has been closed.
-        With `claim`, an instance that this makes due is held in the same transaction. The store
-        lets go of it again if the future was cancelled.
+        With `claim`, an instance that this makes due is held in the same transaction, unless many
+        large ones are. The store lets go of it again if the future was cancelled.
         """
 
     async def answer(

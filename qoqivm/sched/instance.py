@@ -145,9 +145,8 @@ class Instance:
 
     def dispose(self) -> None:
         """Break its cycles, so that it is freed now: the collector would cost a sixth of a run."""
-        self.scheduler.drop_tasks()
+        self.scheduler.dispose()
         self.mailboxes.clear()
-        del self.machine.host, self.scheduler.timers
 
     # What the engine hands in.
 

@@ -188,6 +188,11 @@ class Scheduler:
         self.ready.clear()
         self.staged = False
 
+    def dispose(self) -> None:
+        """Break its cycles, and its machine's. Neither can be used afterwards."""
+        self.drop_tasks()
+        del self.machine.host, self.timers, self.halted
+
     def halt(self, task: Task, failure: Failure) -> None:
         """Stop everything. Raised by `advance`, since this may be called from within a native."""
         if not failure.at:

@@ -19,3 +19,4 @@ class Limits(Struct, frozen=True, forbid_unknown_fields=True):
     retries: int = 100  # attempts of one step that end in flow.retry
     unanswered: int = 20  # attempts of one step that end with no answer
     history_entries: int = 1_000
+    held_bytes: int = 512 * MIB  # of all the snapshots in one engine's memory; others then wait

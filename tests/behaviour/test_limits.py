@@ -28,6 +28,7 @@ def test_the_defaults():
         retries=100,
         unanswered=20,
         history_entries=1_000,
+        held_bytes=512 * mib,
     )
 
 

@@ -5,7 +5,18 @@ import asyncio
 from msgspec.structs import replace
 
 from qoqivm.persist.records import Message, Sender
-from tests.persist.rig import START_MS, birth, hints, letter, opened, sleeper, start, step
+from qoqivm.persist.verbs import claims
+from tests.persist.rig import (
+    START_MS,
+    birth,
+    due_names,
+    hints,
+    letter,
+    opened,
+    sleeper,
+    start,
+    step,
+)
 
 
 async def sent(store, held, *letters):
@@ -55,6 +66,15 @@ async def test_a_message_wakes_a_sleeper_and_may_take_it_up(location):
         )
         assert (claim.news.seen, claim.row.status, other) == (2, "running", None)
         assert await hints(store) == []
+
+
+async def test_messages_take_up_only_so_many_large_sleepers_at_once(location, monkeypatch):
+    monkeypatch.setattr(claims, "CLAIM_BYTES", 15_000)
+    async with opened(location) as store:
+        rows = [await (await sleeper(store, name, snapshot=bytes(10_000))).row() for name in "abcd"]
+        posted = await asyncio.gather(*(store.send(row, letter(), True) for row in rows))
+        assert [claim and claim.row.name for _, claim in posted] == ["a", "b", None, None]
+        assert sorted(await due_names(store)) == ["c", "d"]
 
 
 async def test_a_message_just_before_the_sleep_keeps_the_instance_awake(location):

@@ -42,6 +42,16 @@ _SLEEPERS = f"""
     WHERE status = {WAITING} AND flow = ? AND key + 0 > ? ORDER BY key + 0 LIMIT ?"""
 
 
+def one_batch_of(instances: Sequence[Instance]) -> Sequence[Instance]:
+    """The first so many, which are few if they are large."""
+    room_bytes = CLAIM_BYTES
+    for count, instance in enumerate(instances, 1):
+        room_bytes -= instance.parts_bytes
+        if room_bytes < 0:
+            return instances[:count]
+    return instances
+
+
 async def hold(ledger: Ledger, instances: Sequence[Instance]) -> list[Claim]:
     for instance in instances:
         if not instance.holder:
@@ -115,12 +125,7 @@ async def claim_all(ledger: Ledger, keys: Sequence[int]) -> list[Claim | None]:
 async def claim_due(ledger: Ledger, request: tuple[int, list[str]]) -> Due:
     limit, skip_versions = request
     due = await ledger.lock_free(_DUE, ledger.now_ms, skip_versions, limit)
-    room_bytes = CLAIM_BYTES
-    for count, instance in enumerate(due, 1):
-        room_bytes -= instance.parts_bytes
-        if room_bytes < 0:
-            del due[count:]
-    claims = await hold(ledger, due)
+    claims = await hold(ledger, one_batch_of(due))
     next_ms = await next_wake_ms(ledger, skip_versions)
     if not claims and next_ms is not None and next_ms <= ledger.now_ms:
         next_ms = ledger.now_ms + _LOCKED_PAUSE_MS  # another daemon has it locked: do not spin

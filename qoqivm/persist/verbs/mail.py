@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from qoqivm.persist.drivers.driver import Reader
 from qoqivm.persist.records import Claim, Letter, Message, Row, Sender, Sent, StepState, Write
 from qoqivm.persist.verbs import steps
-from qoqivm.persist.verbs.claims import hold
+from qoqivm.persist.verbs.claims import hold, one_batch_of
 from qoqivm.persist.verbs.instance import DONE, STOPPED, Instance, storable, to_bytes, to_text
 from qoqivm.persist.verbs.ledger import Ledger
 
@@ -106,8 +106,8 @@ async def send_all(
             instance = ledger.instances[row.key]
             if not instance.holder and instance.status != STOPPED:
                 claimants.setdefault(row.key, len(outcomes) - 1)
-    held = await hold(ledger, [ledger.instances[key] for key in claimants])
-    claim_of = dict(zip(claimants.values(), held, strict=True))
+    held = await hold(ledger, one_batch_of([ledger.instances[key] for key in claimants]))
+    claim_of = {claimants[claim.row.key]: claim for claim in held}
     return [(outcome, claim_of.get(index)) for index, outcome in enumerate(outcomes)]
 
 
