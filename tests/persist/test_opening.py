@@ -71,6 +71,7 @@ async def test_what_is_wrong_with_a_postgres(postgres, postgres_database, postgr
     assert "password" in await refusal(postgres_url.replace(PASSWORD, "wrong-s3cret"))
     assert "does not exist" in await refusal(postgres_url + "x")
     assert "not a URL" in await refusal(postgres_url.replace(f":{postgres.port}/", ":port/"))
+    assert "sslmode parameter must be one of" in await refusal(postgres_url + "?sslmode=maybe")
     assert "is neither" in await refusal(postgres_url.replace("postgres://", "mysql://"))
     sql(postgres_url, "CREATE SCHEMA qoqivm_store CREATE TABLE theirs (id INT)")
     assert "is not a qoqivm store" in await refusal(postgres_url)
@@ -82,6 +83,14 @@ async def test_what_is_wrong_with_a_postgres(postgres, postgres_database, postgr
 async def test_a_part_of_a_password_is_never_taken_for_a_host(password, monkeypatch):
     monkeypatch.setattr("asyncpg.connect", lambda *_, **__: pytest.fail("it was looked up"))
     assert "write @ as %40" in await refusal(f"postgres://app:{password}@127.0.0.1/flows")
+
+
+@pytest.mark.parametrize(
+    "place", ["127.0.0.1:70000", "[::1]:65536/flows", "127.0.0.1:1,[::1]:70000/", "/f?port=70000"]
+)
+async def test_a_port_that_is_too_high_is_not_wrapped_round(place, monkeypatch):
+    monkeypatch.setattr("asyncpg.connect", lambda *_, **__: pytest.fail("it was tried"))
+    assert "port is over 65535" in await refusal(f"postgres://app:s3cret@{place}")
 
 
 async def test_a_mistyped_url_is_not_taken_for_a_path(tmp_path, monkeypatch):

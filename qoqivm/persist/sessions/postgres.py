@@ -39,6 +39,7 @@ _KINDS: dict[str, ErrorKind] = {  # by SQLSTATE, or its class
 }
 _ROWS_PER_FETCH = 500
 _STRAY_AT = re.compile(r"\w+://[^@/#?]*[@/#][^@?]*@")
+_PORTS = re.compile(r"(?::|[?&]port=)([0-9]+)(?=[,/?&]|$)")
 _HOW_TO_ESCAPE = "in a user, password or database, write @ as %40, / as %2F and # as %23"
 
 # Whatever may hold a "?" that is no parameter is matched whole.
@@ -60,6 +61,9 @@ async def connect(url: str, **options: Any) -> Connection:
         if _STRAY_AT.match(url):
             # The driver would take a part of the password for a host, and look it up.
             raise asyncpg.InterfaceError(_HOW_TO_ESCAPE)
+        if any(int(port) > 65_535 for port in _PORTS.findall(url.rpartition("@")[2])):
+            # The resolver would wrap it round, and the password would go to another port.
+            raise asyncpg.InterfaceError("its port is over 65535")
         secured = with_verified_tls(url)
         return await asyncpg.connect(secured, **options)
     except (ValueError, IndexError, OverflowError, *ERRORS) as error:
@@ -74,6 +78,8 @@ def _why_not(error: Exception) -> str:
         return f"its certificate is refused: {error.verify_message.removesuffix('.')}"
     if str(error).startswith("root certificate file"):
         return "checking SSL needs the file of a root certificate: add &sslrootcert=PATH"
+    if str(error).startswith(("`sslmode`", "`sslnegotiation`")):
+        return str(error).replace("`", "")
     if isinstance(error, ValueError | IndexError | OverflowError):
         # The parser's own message would quote a part of the URL, perhaps of the password.
         return "it is not a URL such as postgres://user:password@host:5432/database"
