@@ -6,6 +6,7 @@ source or a message can act on that terminal: control characters are spelled out
 
 import unicodedata
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 from typing import Any
 
 from qoqivm.cells import width
@@ -44,14 +45,17 @@ def pieces(diagnostic: Diagnostic, *, colour_source: bool = True) -> Iterator[Pi
     )
 
 
+_source = lru_cache(maxsize=8)(Source)  # many failures may be drawn in one long file
+
+
 def span_at(file: str, text: str, line: int, column: int) -> Span:
     """The span of the word or sign at a place, for drawing a failure at run time."""
     from qoqivm.compiler.syntax.scanner import scan
 
-    source = Source(file, text)
-    before = source.lines[: min(max(line, 1), len(source.lines))]
-    rest = before[-1][max(column, 1) - 1 :]
-    start = sum(map(len, before)) + len(before) - 1 - len(rest)
+    source = _source(file, text)
+    index = min(max(line, 1), len(source.lines)) - 1
+    rest = source.lines[index][max(column, 1) - 1 :]
+    start = source.line_starts[index] + len(source.lines[index]) - len(rest)
     _, word, offset = next(scan(rest), ("", "", 0))
     return Span(source, start, start + offset + len(word))
 
