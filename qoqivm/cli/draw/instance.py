@@ -117,7 +117,7 @@ def variables(call: View, margin: str) -> Iterator[Line]:
 
 def _step(step: View) -> Iterator[Line]:
     state = step["state"]
-    when = {"running": "given up", "later": "given up", "retrying": "next try"}.get(state)
+    when = {"running": "given up", "later": "given up", "retrying": "next try due"}.get(state)
     said = f"{state}, attempt {step['attempt']}" if step["attempt"] else "held back"
     said += f", {when} {words.relative(step['dueAt'])}" if when and step["dueAt"] else ""
     call: list[Piece] = [("bold", step["name"]), f"({', '.join(step['arguments'])})"]
