@@ -13,6 +13,7 @@ from qoqivm.compiler.source import Span
 from qoqivm.compiler.types import ANY, ARRAY, INT, TUPLE, Type
 from qoqivm.vm import opcodes as op
 from qoqivm.vm.program import Handler
+from qoqivm.vm.values import INT_MIN
 
 _COMPOUND = (t.Block, t.If, t.Match, t.WaitMatch)
 
@@ -235,17 +236,31 @@ def _range_bounds(out: Writer, over: t.Expr) -> None:
     """Push a Range's first number, the last that it may reach, and its stride."""
     span, whole = over.span, patterns.evaluate(out, over)
     start, end, stride, inclusive = (whole.part(op.GET_FIELD, index) for index in range(4))
-    included = Label()
+
+    def by_direction(mix: op.Opcode, bits: int) -> None:
+        """Push these bits, mixed with 0 for a range that goes up and -1 for one that goes down."""
+        stride.load(out, span)
+        out.push(span, 63)
+        out.emit(span, op.SHIFT_RIGHT)
+        out.push(span, bits)
+        out.emit(span, mix)
+
+    included, usual = Label(), Label()
     start.load(out, span)
     end.load(out, span)
     inclusive.load(out, span)
     out.jump(span, op.JUMP_IF, included)
-    # The stride's sign is (stride >> 63) | 1.
+    # An end with no Int before it makes an empty range, for which `stride..stride` stands in.
+    out.emit(span, op.DUP)
+    by_direction(op.BIT_XOR, INT_MIN)
+    out.emit(span, op.DIFFERENT)
+    out.jump(span, op.JUMP_IF, usual)
+    out.emit(span, op.POP)
+    out.emit(span, op.POP)
     stride.load(out, span)
-    out.push(span, 63)
-    out.emit(span, op.SHIFT_RIGHT)
-    out.push(span, 1)
-    out.emit(span, op.BIT_OR)
+    out.emit(span, op.DUP)
+    out.place(usual)
+    by_direction(op.BIT_OR, 1)  # the stride's sign
     out.emit(span, op.SUBTRACT_INT)
     out.place(included)
     stride.load(out, span)
