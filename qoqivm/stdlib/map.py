@@ -17,9 +17,7 @@ def empty() -> Map:
 
 @native("map.of", takes_machine=True)
 def of(machine: Machine, pairs: list[tuple[Value, Value]]) -> Map:
-    table = Map()
-    table.entries = {freeze(key): (key_copy(key), value) for key, value in paced(machine, pairs)}
-    return table
+    return Map({freeze(key): (key_copy(key), value) for key, value in paced(machine, pairs)})
 
 
 @native("map.getOr")
@@ -71,6 +69,4 @@ def entries(table: Map) -> list[tuple[Value, Value]]:
 
 @native("map.copy")
 def copy(table: Map | Set) -> Map | Set:
-    twin = type(table)()
-    twin.entries = table.entries.copy()
-    return twin
+    return type(table)(table.entries.copy())

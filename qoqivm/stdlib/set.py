@@ -10,12 +10,6 @@ from qoqivm.vm.runtime import key_copy
 from qoqivm.vm.values import Set, Value
 
 
-def _holding(entries: dict[object, Value]) -> Set:
-    made = Set()
-    made.entries = entries
-    return made
-
-
 @native("set.empty")
 def empty() -> Set:
     return Set()
@@ -24,7 +18,7 @@ def empty() -> Set:
 @native("set.of", takes_machine=True)
 def of(machine: Machine, items: list[Value]) -> Set:
     if (forms := frozen_forms(machine, items)) is items:
-        return _holding({item: item for item in items})
+        return Set({item: item for item in items})
     made = Set()
     for frozen, item in zip(forms, items, strict=True):
         if frozen not in made.entries:
@@ -57,14 +51,14 @@ def remove(machine: Machine, members: Set, item: Value) -> bool:
 def union(machine: Machine, left: Set, right: Set) -> Set:
     entries = {**left.entries, **right.entries, **left.entries}
     require_array_room(machine, len(entries))
-    return _holding(entries)
+    return Set(entries)
 
 
 @native("set.intersection")
 def intersection(left: Set, right: Set) -> Set:
-    return _holding({key: item for key, item in left.entries.items() if key in right.entries})
+    return Set({key: item for key, item in left.entries.items() if key in right.entries})
 
 
 @native("set.difference")
 def difference(left: Set, right: Set) -> Set:
-    return _holding({key: item for key, item in left.entries.items() if key not in right.entries})
+    return Set({key: item for key, item in left.entries.items() if key not in right.entries})

@@ -60,22 +60,16 @@ class Variant(msgspec.Struct, eq=False):
     fields: tuple[Value, ...] = ()
 
 
-class Map:
+class Map(msgspec.Struct, eq=False):
     """Keys compared by content: `entries` goes from a key's frozen form to (key, value)."""
 
-    __slots__ = ("entries",)
-
-    def __init__(self) -> None:
-        self.entries: dict[object, tuple[Value, Value]] = {}
+    entries: dict[object, tuple[Value, Value]] = msgspec.field(default_factory=dict)
 
 
-class Set:
+class Set(msgspec.Struct, eq=False):
     """Items compared by content: `entries` goes from an item's frozen form to the item."""
 
-    __slots__ = ("entries",)
-
-    def __init__(self) -> None:
-        self.entries: dict[object, Value] = {}
+    entries: dict[object, Value] = msgspec.field(default_factory=dict)
 
 
 class Cell:

@@ -57,9 +57,7 @@ def test_int_arithmetic_is_exact_or_fails(name):
 
 
 def set_of(*items):
-    made = Set()
-    made.entries = {item: item for item in items}
-    return made
+    return Set({item: item for item in items})
 
 
 ARRAYS = [[], [5], [5, 6, 7]]
@@ -102,6 +100,7 @@ OPERANDS = {
     "map.len": (MAPS,),
     "map.getOr": (MAPS, KEYS, [9]),
     "map": (MAPS, KEYS),
+    "range.step": (RANGES, [INT_MIN, -1, 0, 3]),
     "range": (RANGES,),
     "string.last": (TEXTS, INDEXES),
     "set.add": ([set_of(), set_of(1, 2, 3)], KEYS),

@@ -53,7 +53,7 @@ def prepare(writer: Writer) -> Opening | None:
     writer.line(f"{iterator} = iter({numbers})")
     position = f"{first} + (taken({numbers}, {iterator}) - {{lost}}) * {stride}"
     distance = f"{second} - {first}"
-    return Opening(slot, position, span, distance if stride == "1" else f"abs({distance})")
+    return Opening(slot, position, span, distance if stride == "1" else f"({distance}) // {stride}")
 
 
 def begin(writer: Writer, opening: Opening | None, nodes: range) -> None:

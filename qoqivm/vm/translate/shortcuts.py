@@ -115,6 +115,11 @@ SHORTCUTS: dict[str, Shortcut] = {
         "if (at := {a}.fields)[0] < at[1] and at[2] == 1 and not at[3] else {native}",
         raises=True,
     ),
+    "range.step": Shortcut(
+        "Struct({a}.shape, [at[0], at[1], {b}, at[3]]) "
+        "if {b} and (at := {a}.fields)[2] == 1 else {native}",
+        raises=True,
+    ),
     "set.add": Shortcut(
         "{key} not in {a}.entries",
         does="if {r}: {a}.entries[{key}] = {copy}",
