@@ -2,7 +2,7 @@
 
 A few large values can occupy the loop for longer than a lease lasts. The other daemons would take
 this one for dead, and be occupied by the same values in turn. A process that is frozen, or whose
-loop is blocked and computes nothing, still loses its lease.
+loop is blocked while no thread computes, still loses its lease.
 """
 
 from __future__ import annotations
@@ -46,8 +46,9 @@ class Understudy:
                 return
             is_endless = time.monotonic() - self._passed_s > ENDLESS_S
             if is_busy and not is_endless and self._lease.is_overdue():
-                with suppress(StoreError):
-                    asyncio.run(self._step_in())
+                # Its loop needs descriptors, and a look-up needs a thread. Either may be short now.
+                with suppress(StoreError, OSError, RuntimeError), asyncio.Runner() as runner:
+                    runner.run(self._step_in())
 
     def _note_pass(self) -> None:
         self._passed_s = time.monotonic()

@@ -38,6 +38,21 @@ async def test_a_daemon_that_computes_keeps_its_lease(request, route):
         hold_the_loop(compute, until=lambda: expires_ms(url) > goal_ms and store.has_lease())
 
 
+@pytest.mark.parametrize("error", [OSError("too many open files"), RuntimeError("no new thread")])
+async def test_a_renewal_that_cannot_be_made_is_tried_again(empty_url, monkeypatch, error):
+    async with opened(empty_url, real_time=True, lease_ms=LEASE_MS) as store:
+        errors, step_in = [error], understudy.Understudy._step_in
+
+        def failing_once(self):
+            if errors:
+                raise errors.pop()
+            return step_in(self)
+
+        monkeypatch.setattr(understudy.Understudy, "_step_in", failing_once)
+        goal_ms = expires_ms(empty_url) + LEASE_MS
+        hold_the_loop(compute, until=lambda: expires_ms(empty_url) > goal_ms and store.has_lease())
+
+
 async def test_one_that_is_blocked_loses_it(empty_url):
     async with opened(empty_url, real_time=True, lease_ms=LEASE_MS) as store:
         hold_the_loop(block, until=lambda: not store.has_lease())
