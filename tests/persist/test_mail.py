@@ -77,6 +77,18 @@ async def test_messages_take_up_only_so_many_large_sleepers_at_once(location, mo
         assert sorted(await due_names(store)) == ["c", "d"]
 
 
+async def test_those_that_have_not_begun_are_as_large_as_their_fields(location, monkeypatch):
+    monkeypatch.setattr(claims, "CLAIM_BYTES", 15_000)
+    async with opened(location) as store:
+        due, rows = {"snapshot": None, "release": True, "wake_ms": START_MS}, []
+        for name in "abcdef":
+            held = await start(store, name, born=birth(name, fields=bytes(10_000)), **due)
+            rows.append(await held.row())
+        posted = await asyncio.gather(*(store.send(row, letter(), True) for row in rows))
+        assert [claim.row.name for _, claim in posted if claim] == ["a", "b"]
+        assert len(await due_names(store)) == 2
+
+
 async def test_a_message_just_before_the_sleep_keeps_the_instance_awake(location):
     async with opened(location) as store:
         held = await start(store, "a")

@@ -21,13 +21,14 @@ from qoqivm.persist.verbs.instance import (
 )
 from qoqivm.persist.verbs.ledger import Ledger
 
-CLAIM_BYTES = 64 << 20  # of snapshots in one batch, besides the last
+CLAIM_BYTES = 64 << 20  # of snapshots and fields in one batch, besides the last
 _RELEASE_BATCH = 1000
 _SLEEPERS_SEEN_AT_ONCE = 2000
 _LOCKED_PAUSE_MS = 20
 
 _PARTS = """
     SELECT key, slot, data FROM store.parts WHERE key = :key AND slot >= :slot AND slot <= :parts"""
+_PART_BYTES = "SELECT key, length(data) FROM store.parts WHERE key = :key AND slot = :slot"
 _FIRED = """
     SELECT key, seq, number, at_ms FROM store.watches
     WHERE key = :key AND seq > :seq AND seq > 0 ORDER BY seq"""
@@ -42,11 +43,19 @@ _SLEEPERS = f"""
     WHERE status = {WAITING} AND flow = ? AND key + 0 > ? ORDER BY key + 0 LIMIT ?"""
 
 
-def one_batch_of(instances: Sequence[Instance]) -> Sequence[Instance]:
+def _begins_from_large_fields(instance: Instance) -> bool:
+    return instance.fields is None and instance.snapshot is None and not instance.parts
+
+
+async def one_batch_of(reader: Reader, instances: Sequence[Instance]) -> Sequence[Instance]:
     """The first so many, which are few if they are large."""
+    if len(instances) < 2:
+        return instances
+    slots = [(each.key, FIELDS_SLOT) for each in instances if _begins_from_large_fields(each)]
+    fields_bytes = {row[0]: row[1] for row in await reader.each(_PART_BYTES, slots)}
     room_bytes = CLAIM_BYTES
     for count, instance in enumerate(instances, 1):
-        room_bytes -= instance.parts_bytes
+        room_bytes -= fields_bytes.get(instance.key, instance.parts_bytes)
         if room_bytes < 0:
             return instances[:count]
     return instances
@@ -71,10 +80,9 @@ async def _read(
 ) -> list[Claim]:
     slots = []
     for instance in instances:
-        has_begun = instance.parts or instance.snapshot is not None
         if instance.parts:
             slots.append((instance.key, 0, instance.parts))
-        if instance.fields is None and (all_fields or not has_begun):
+        if (all_fields and instance.fields is None) or _begins_from_large_fields(instance):
             slots.append((instance.key, FIELDS_SLOT, FIELDS_SLOT))
         if instance.flags & RESULT_APART:
             slots.append((instance.key, RESULT_SLOT, RESULT_SLOT))
@@ -125,7 +133,7 @@ async def claim_all(ledger: Ledger, keys: Sequence[int]) -> list[Claim | None]:
 async def claim_due(ledger: Ledger, request: tuple[int, list[str]]) -> Due:
     limit, skip_versions = request
     due = await ledger.lock_free(_DUE, ledger.now_ms, skip_versions, limit)
-    claims = await hold(ledger, one_batch_of(due))
+    claims = await hold(ledger, await one_batch_of(ledger, due))
     next_ms = await next_wake_ms(ledger, skip_versions)
     if not claims and next_ms is not None and next_ms <= ledger.now_ms:
         next_ms = ledger.now_ms + _LOCKED_PAUSE_MS  # another daemon has it locked: do not spin

@@ -106,7 +106,8 @@ async def send_all(
             instance = ledger.instances[row.key]
             if not instance.holder and instance.status != STOPPED:
                 claimants.setdefault(row.key, len(outcomes) - 1)
-    held = await hold(ledger, one_batch_of([ledger.instances[key] for key in claimants]))
+    woken = [ledger.instances[key] for key in claimants]
+    held = await hold(ledger, await one_batch_of(ledger, woken))
     claim_of = {claimants[claim.row.key]: claim for claim in held}
     return [(outcome, claim_of.get(index)) for index, outcome in enumerate(outcomes)]
 
