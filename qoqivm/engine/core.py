@@ -97,8 +97,24 @@ class Core:
 
     @property
     def crowded(self) -> bool:
-        too_many = 2 * len(self.holders) > self.environment.held_instances
-        return too_many or 2 * self.held_bytes > self.limits.held_bytes
+        return self._over_half(len(self.holders), self.held_bytes)
+
+    def _over_half(self, count: int, size_bytes: int) -> bool:
+        too_many = 2 * count > self.environment.held_instances
+        return too_many or 2 * size_bytes > self.limits.held_bytes
+
+    def make_room(self) -> None:
+        """Wake idle holders, which then see the crowd and let go.
+
+        The latest go first, so that those at the head of a queue's line keep the queue busy.
+        """
+        count, size_bytes = len(self.holders), self.held_bytes
+        for holder in reversed(self.holders.values()):
+            if not self._over_half(count, size_bytes):
+                return
+            if holder.is_idle:
+                holder.alarm.ring()
+                count, size_bytes = count - 1, size_bytes - holder.size_bytes
 
     def take_up(self, claim: Claim) -> None:
         self.born(Holder(self, claim))

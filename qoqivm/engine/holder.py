@@ -55,13 +55,20 @@ class Holder:
         self.cancel_now = False  # it failed while ignoring its cancellation
         self.moves_refused = 0  # in a row, because news came first
         self.stopped_at: bytes | None = None  # its place, once it has stopped
-        self._size_bytes = 0
+        self.size_bytes = 0
         self.weigh(sum(map(len, claim.parts)) or len(claim.fields or b""))
         self.task = core.spawn(self._run(claim))
 
     def weigh(self, size_bytes: int) -> None:
-        self.core.held_bytes += size_bytes - self._size_bytes
-        self._size_bytes = size_bytes
+        self.core.held_bytes += size_bytes - self.size_bytes
+        self.size_bytes = size_bytes
+
+    @property
+    def is_idle(self) -> bool:
+        """It only dozes, or waits for a place at a queue."""
+        if self.doze and self.doze.until_ms:
+            return True
+        return not self.steps.attempts and self.steps.departures.held_back_since_ms() is not None
 
     def nudge(self) -> None:
         self.behind = True

@@ -20,6 +20,7 @@ log = logging.getLogger("qoqivm")
 
 _CLAIMED_AT_ONCE = 128
 _STORE_AWAY_S = 0.25
+_MAKE_ROOM_MS = 1_000  # between tries: one just taken up needs time to get a place at its queue
 
 
 class Pump:
@@ -28,6 +29,7 @@ class Pump:
         self._alarm = Alarm()
         self._next_ms: int | None = None  # the earliest that anything is known to be due
         self._stale_catalog = False
+        self._make_room_ms = 0  # not again before then
         self.waits_for_room = False
 
     def due(self, at_ms: int) -> None:
@@ -70,6 +72,16 @@ class Pump:
         elif limit and due.next_wake_ms is not None:
             # What is overdue and was not given is another daemon's, or is locked just now.
             self.due(max(due.next_wake_ms, core.store.now_ms() + 1))
+        elif self.waits_for_room and due.next_wake_ms is not None and (core.holders or core.unborn):
+            self._make_room_by(due.next_wake_ms)
+
+    def _make_room_by(self, due_ms: int) -> None:
+        """It looks again even if nobody lets go, since an instance may also shrink."""
+        now_ms = self._core.store.now_ms()
+        if now_ms >= max(due_ms, self._make_room_ms):
+            self._make_room_ms = now_ms + _MAKE_ROOM_MS
+            self._core.make_room()
+        self.due(max(due_ms, self._make_room_ms))
 
     async def poll(self, every_s: float) -> None:
         """Make up for lost hints, and for a clock that has jumped."""

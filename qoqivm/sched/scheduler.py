@@ -189,8 +189,15 @@ class Scheduler:
         self.staged = False
 
     def dispose(self) -> None:
-        """Break its cycles, and its machine's. Neither can be used afterwards."""
-        self.drop_tasks()
+        """Break its cycles, and its machine's. Neither can be used afterwards.
+
+        It follows a fault too, so it must not rely on each task being in the lines that it names.
+        """
+        for task in self.tasks.values():
+            task.cases = task.call = None
+        self.tasks.clear()
+        self.ready.clear()
+        self.lines.clear()
         del self.machine.host, self.timers, self.halted
 
     def halt(self, task: Task, failure: Failure) -> None:

@@ -7,6 +7,8 @@ import math
 from functools import lru_cache
 from typing import TYPE_CHECKING
 
+from msgspec.structs import replace
+
 from qoqivm import Engine, errors
 from qoqivm.engine import versions
 from qoqivm.engine.attempt import Attempt
@@ -18,7 +20,7 @@ from qoqivm.vm.limits import Limits
 from qoqivm.vm.machine import Image
 from tools.simulate import programs, provider
 from tools.simulate.database import FaultyDriver
-from tools.simulate.kernel import Process
+from tools.simulate.kernel import Process, Violation
 
 if TYPE_CHECKING:
     from tools.simulate.run import Run
@@ -26,6 +28,7 @@ if TYPE_CHECKING:
 DRIFT = 0.002  # how much faster or slower than true time a daemon's clock may run
 _POLL_S = 4.0
 _LIMITS = Limits(retries=3, unanswered=3)
+_HELD_BYTES = [_LIMITS.held_bytes] * 4 + [2_000, 1]
 _upgrade = lru_cache(8)(versions._upgrade)
 
 
@@ -61,7 +64,7 @@ class Daemon:
         self.engine = Engine(
             SqlStore(self.driver, LEASE_MS),
             queues=[self.queue],
-            limits=_LIMITS,
+            limits=replace(_LIMITS, held_bytes=random.choice(_HELD_BYTES)),
             environment=environment,
         )
         self.engine.core.catalog._load = self._load
@@ -83,6 +86,13 @@ class Daemon:
     def _see_leave(self, attempt: Attempt) -> None:
         if not self.process.dead:
             self.run.audit.leaves(attempt)
+
+    def check_weight(self) -> None:
+        """With no holder left this is zero. A drift would leave it without room for ever."""
+        core = self.engine.core
+        held_bytes = sum(holder.size_bytes for holder in {*core.holders.values(), *core.unborn})
+        if core.held_bytes != held_bytes:
+            raise Violation(f"a daemon counts {core.held_bytes} bytes, and holds {held_bytes}")
 
     async def if_alive(self) -> None:
         if self.process.dead:

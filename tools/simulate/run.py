@@ -83,6 +83,8 @@ class Run:
         except Violation as violation:
             raise Violation(f"{violation} (alive: {sorted(self.audit.alive)})") from None
         verdict.judge(self.audit, self.shared)
+        for daemon in self.daemons:
+            daemon.check_weight()
         if self.kernel.violations:
             raise Violation(self.kernel.violations[0])
 
