@@ -100,7 +100,7 @@ def _is_foreign(value: Value, expected: Type, program: Program) -> bool:
     name = expected.name
     actual = type_name(value) if type(value) in _NAMED else None
     if name == "Float" and actual == "Int":
-        return bool(value)  # generic code gives the Int 0 as the sum of no Floats
+        return bool(value)  # the sum of no Floats is the Int 0, until its caller converts it
     if name == actual == "Tuple":
         return len(value) != len(expected.args)
     if name == "Fn":
@@ -123,13 +123,13 @@ def may_be_misled(program: Program) -> bool:
         for instruction in function.code
         if instruction[0] in (op.CAST.number, op.IS_TYPE.number)
     )
-    return any(map(_has_arguments, tested))
+    return any(_is_judged_by_content(type_, program) for type_ in tested)
 
 
-def _has_arguments(type_: Type) -> bool:
+def _is_judged_by_content(type_: Type, program: Program) -> bool:
     if type_.name in ("Optional", "Tuple"):
-        return any(map(_has_arguments, type_.args))
-    return bool(type_.args)
+        return any(_is_judged_by_content(part, program) for part in type_.args)
+    return bool(type_.args or program.generic_impls.get(type_.name))
 
 
 def _parts(value: Value, holder: Type, program: Program) -> Iterable[tuple[Value, Type]]:

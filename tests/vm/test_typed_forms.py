@@ -181,3 +181,40 @@ def test_many_values_sort_by_their_own_order_and_fail_by_it():
             ranks.sorted();
         }""")
     assert (record.output, record.failure[0]) == ("true\n", "arithmetic")
+
+
+@pytest.mark.parametrize(
+    "spoiling",
+    [
+        "(box.item as Any as [Any]).push(true);",
+        "let held: Any = box; if held is Box { held.item = [true]; }",
+        "let held: Any = box.item; if held is Fills { held.fill(); }",
+    ],
+)
+def test_a_holder_that_was_given_a_second_type_is_judged_by_what_it_holds(spoiling):
+    record = both_ways(f"""
+        struct Box<T> {{ item: T; }}
+        trait Fills {{ fn fill(); }}
+        impl Fills for [Bool] {{ fn fill() {{ self.push(true); }} }}
+        fn main() {{
+            for _ in 0..3 {{
+                let box = Box<[Int]> {{ item: [] }}; let one = Box {{ item: [1] }};
+                {spoiling}
+                print(box == one, set.of([one]).has(box), "");
+            }}
+        }}""")
+    assert record.output == "false false " * 3
+
+
+def test_a_foreign_item_does_not_pass_for_an_int():
+    record = both_ways("""
+        fn startsWith<T>(items: [T], item: T) -> Bool { return items[0] == item; }
+        fn main() {
+            let items = [1]; let one = [1]; let keys = set.of([1]);
+            (items as Any as [Any])[0] = true;
+            (keys as Any as Set<Any>).add(true);
+            print(items.contains(1), items == one, startsWith(items, 1));
+            print(keys.items());
+        }""")
+    assert record.output == "false false false"
+    assert record.failure[1].startswith("expected Int, but found true")

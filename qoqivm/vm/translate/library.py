@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, NoReturn
 
 from msgspec import Struct
 
+from qoqivm.vm.conformance import may_be_misled
 from qoqivm.vm.fiber import Frame
 from qoqivm.vm.image import Image
 from qoqivm.vm.program import Function
@@ -53,6 +54,8 @@ class Library:
         self.tracking = tracking  # notes what it changes in `machine.touched`
         self.queueing = queueing
         self.shortcuts = QUEUE_SHORTCUTS if queueing else SHORTCUTS
+        # After `v as [Any]` an `[Int]` may hold anything, so no declaration says what a value is.
+        self.trusts_types = not may_be_misled(image.program)
         self.names = Names(image)
         self.equality = Equality(image, self.names.namespace)
         self.sites: dict[str, tuple[Function, list[Site | None]]] = {}  # by a code's file name

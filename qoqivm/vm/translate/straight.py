@@ -55,7 +55,7 @@ def write(writer: Writer, index: int) -> int:
 
 def _variable(writer: Writer) -> Term:
     """What a generic callee is given, where it is copied in, says more than what it declares."""
-    term, declared = writer.slot(), writer.node.type
+    term, declared = writer.slot(), writer.node.type if writer.library.trusts_types else ANY
     if term.is_literal and term.type != declared:
         # A branch that is never taken may use it as another type, of which Python would warn.
         term = writer.assign(term)

@@ -1,7 +1,8 @@
 """The types of values on the stack, and the cheaper `==` and keys that they allow.
 
 Types come from the declarations of variables, fields and results. One that cannot be worked out
-is Any, for which the general functions of `compare` are called.
+is Any, for which the general functions of `compare` are called. So is every one in a program that
+may give a holder a second type.
 """
 
 from __future__ import annotations

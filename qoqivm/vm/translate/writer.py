@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from qoqivm.vm.translate.listing import Listing, Site
 from qoqivm.vm.translate.nodes import Graph
 from qoqivm.vm.translate.state import State, Term, local, reads_of, spare
-from qoqivm.vm.translate.typed import SCALARS
+from qoqivm.vm.translate.typed import ANY, SCALARS
 
 if TYPE_CHECKING:
     from qoqivm.vm.translate.library import Library
@@ -60,6 +60,8 @@ class Writer:
         """Put the current instruction's result in the place of its operands."""
         if result and len(result.python) > _FOLDED_CHARACTERS:
             result = self.assign(result)
+        if result and not self.library.trusts_types:
+            result = replace(result, type=ANY)
         stack = self.state.stack
         stack[len(stack) - self.node.taken :] = [result] if result else []
 
