@@ -259,7 +259,7 @@ class CallValue(Expr):
 
 
 class Unary(Expr):
-    operator: Literal["-", "!", "~", "float"]
+    operator: Literal["-", "!", "~", "float"]  # "float" to a type parameter: only if it is Float
     operand: Expr
 
 

@@ -166,7 +166,8 @@ def float_sum(numbers: list[float]) -> float:
 def total(numbers: list[Value]) -> Value:
     if numbers and type(numbers[0]) is float:
         return float_sum(numbers)
-    return fit_int(sum(numbers), "the sum")
+    whole = sum(numbers)  # of a `[Number]`, it may yet meet a Float
+    return float_sum(numbers) if type(whole) is float else fit_int(whole, "the sum")
 
 
 @native("arrays.unique", takes_machine=True)

@@ -1,4 +1,4 @@
-"""Type parameters that are needed at run time: in `is T`, `as T`, `json.decode<T>` and `T.make()`.
+"""Type parameters that are needed at run time: in `is T`, `json.decode<T>`, `T.make()` and so on.
 
 Generics are erased, so a function that needs one is emitted once for each type that it is given,
 and so is a function that hands it a parameter of its own. Every such copy is tried here, so that
@@ -37,10 +37,13 @@ def need(routine: Routine, kind: Need, type: Type, span: Span) -> None:
 
 def _require(universe: Universe, kind: Need, type: Type, span: Span) -> None:
     if NEVER in type.parts():
-        advice = "write it, as in 'json.decode<Order>(text)'"
+        example = "items.sumOf<Int>(f)" if kind is Need.SUMMED else "json.decode<Order>(text)"
+        advice = f"write it, as in '{example}'"
         universe.report(
             Code.CANNOT_INFER, span, "nothing says what type is meant", suggestion=advice
         )
+    elif kind is Need.SUMMED:
+        pass  # any number will do
     elif kind is Need.DECODED:
         require_data(universe, type, span, "JSON cannot be decoded into this type")
     elif kind is Need.ASKED:

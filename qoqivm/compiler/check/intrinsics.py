@@ -64,8 +64,11 @@ def _to_string(
 def _sum_of(
     ctx: Context, callee: Callee, given: Sequence[Argument], span: Span, expected: Type
 ) -> typed.Expr:
-    """Types are erased, so the sum of no items comes back as the Int 0."""
+    """The sum of no items comes back as the Int 0, so the caller must know if it wants a Float."""
     total = calls.call(ctx, callee, given, span, expected)
+    copies.need(ctx.routine, Need.SUMMED, total.type, callee.span)
+    if total.type.decl.kind is Kind.PARAMETER:
+        return typed.Unary(span, total.type, "float", total)
     return to_float(total) if total.type == FLOAT else total
 
 

@@ -38,6 +38,7 @@ class Need(Enum):
     TESTED = "by `is` or `as`"
     DECODED = "by `json.decode`"
     ASKED = "for a static method"
+    SUMMED = "for the sum of no items"
 
 
 class Routine(typed.Function, kw_only=True):

@@ -92,6 +92,8 @@ def value(out: Writer, node: t.Expr) -> None:
         case t.GetIndex():
             values(out, [node.target, node.index])
             out.emit(span, _GET.get(node.target.type.decl.name, op.GET_ITEM))
+        case t.Unary(operator="float") if out.stored_type(node.type).name != "Float":
+            value(out, node.operand)  # a generic sum, in a copy for Ints
         case t.Unary():
             value(out, node.operand)
             of_float = node.operator == "-" and node.type == FLOAT

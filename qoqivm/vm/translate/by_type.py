@@ -25,7 +25,7 @@ from qoqivm.vm.values import BUILT_IN_NAMES
 _SHOWN = {
     INT: "str({a})",
     STRING: "{a}",
-    FLOAT: "show_float({a} * 1.0)",  # generic code gives an Int as the sum of no Floats
+    FLOAT: "show_float({a})",
     BOOL: '"true" if {a} else "false"',  # not `'`, which quotes the f-string that it may stand in
 }
 _CLASSES = {
