@@ -119,11 +119,9 @@ class Holder:
         self._forget_instance()
         self.steps.load(claim.steps)
         try:
-            if not await loading.load(self, claim):
-                await self.write(writes.handing_over(self))
-                return
-            claim.parts = ()  # or the instance would be in memory twice
-            await self._work()
+            if await loading.load(self, claim):
+                claim.parts = ()  # or the instance would be in memory twice
+                await self._work()
         except (Reload, Unavailable):
             raise
         except Exception as error:

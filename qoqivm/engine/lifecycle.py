@@ -35,6 +35,7 @@ async def _open(core: Core) -> None:
     except BaseException:
         await core.store.close()
         raise
+    core.opened_ms = core.store.now_ms()
     # Instances under way make no cycles, and looking for some among them took a fifth of the time.
     core.while_open.enter_context(SlowedCollector())
     core.spawn(core.pump.run())

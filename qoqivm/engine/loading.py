@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from qoqivm.engine import recovering, stops, writes
 from qoqivm.engine.doze import Doze
-from qoqivm.engine.probation import GUILTY_STRIKES
+from qoqivm.engine.probation import GUILTY_STRIKES, calm_at_ms
 from qoqivm.engine.release import Release
 from qoqivm.persist.records import Claim
 from qoqivm.sched.instance import Instance
@@ -20,16 +20,20 @@ _MOVE_TRIES = 3  # after which an instance that news keeps reaching runs on as i
 
 
 async def load(holder: Holder, claim: Claim) -> bool:
-    """False if it is not for this engine to run."""
+    """False if it is not for this engine to run, and has been let go."""
     core, row = holder.core, holder.row
     release = core.catalog.releases.get(row.version) or await core.catalog.release(row.version)
     if release is None:
         raise Halted(Failure("internal", core.catalog.why_missing(row.version)))
     holder.release = release
     if row.version in core.catalog.lacking:
+        await _leave(holder)
         return False
     if row.status != "stopped":
         if holder.probation.load(claim):
+            if (calm_ms := calm_at_ms(claim, core.opened_ms)) > core.store.now_ms():
+                await _leave(holder, calm_ms)
+                return False
             await _go_on_probation(holder, claim)
         if newest := core.versions.newer(release, row.flow):
             await _move(holder, claim, newest)
@@ -44,6 +48,13 @@ async def load(holder: Holder, claim: Claim) -> bool:
     if holder.unborn and holder.unborn.birth.letter:
         await holder.write(writes.keeping(holder))
     return True
+
+
+async def _leave(holder: Holder, until_ms: int | None = None) -> None:
+    write = writes.handing_over(holder)
+    write.wake_ms = until_ms or write.wake_ms
+    if not await holder.write(write):
+        raise stops.Reload  # news came first, so it is still held
 
 
 async def _move(holder: Holder, claim: Claim, newest: Release) -> None:

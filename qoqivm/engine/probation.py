@@ -1,7 +1,8 @@
 """Tell an instance that kills its daemon from the neighbours that die with it.
 
 All that a dead daemon held share the blame for the crash. After a few crashes in a row, each goes
-on alone for a while, with a strike written against it that only its survival takes back.
+on alone for a while, with a strike written against it that only its survival takes back. One
+that has a strike first lets the daemon show that it stays up without it.
 """
 
 from __future__ import annotations
@@ -15,6 +16,12 @@ SUSPECT_CRASHES = 3
 GUILTY_STRIKES = 3
 _FIRST_WINDOW_S = 0.25  # doubles with each further crash, to catch one that kills slowly
 _LONGEST_WINDOW_S = 30.0
+_CALM_MS = 5_000  # for each strike
+
+
+def calm_at_ms(claim: Claim, opened_ms: int) -> int:
+    """Before then it stays in the store, or a daemon that keeps dying young would convict it."""
+    return opened_ms + _CALM_MS * claim.strikes if 0 < claim.strikes < GUILTY_STRIKES else 0
 
 
 class Probation:

@@ -81,6 +81,29 @@ def test_a_suspect_is_not_blamed_for_crashes_while_it_waits_its_turn(site):
     assert [crashes - SUSPECT_CRASHES for (crashes,) in blame] == [2, 1]
 
 
+def test_a_daemon_that_keeps_dying_young_convicts_nobody(site):
+    site.run('slow("work", 100);')
+    for _ in range(300):
+        site.advance("1s")
+        site.crash()
+    site.advance("1h")
+    assert site.status() == "done"
+
+
+def test_news_that_overtakes_a_leaving_does_not_strand_the_instance(site):
+    site.run('slow("work", 100);')
+    site.sql(f"UPDATE store.instances SET crashes = {SUSPECT_CRASHES}, strikes = 1")
+
+    async def send_first(_):
+        site.before_write = None
+        await site.engine.send("a", "mail", "")
+
+    site.before_write = send_first
+    site.crash()
+    site.advance("1h")
+    assert site.status() == "done"
+
+
 def test_a_lease_lost_just_as_an_instance_is_taken_up_leaves_nothing_held(site):
     site.run("wait self.mail.receive();")
     core = site.engine.core
