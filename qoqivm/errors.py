@@ -1,7 +1,5 @@
 """The refusals that every interface shares. `code` and `status` are their form over HTTP."""
 
-from __future__ import annotations
-
 from typing import Any, ClassVar
 
 

@@ -3,12 +3,11 @@
 Invariant: only its owner can read a file here, and a reader never sees one half written.
 """
 
-from __future__ import annotations
-
 import os
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
+lazy from tempfile import mkstemp
 
 from qoqivm.errors import Error
 
@@ -47,14 +46,12 @@ class Home:
     def _read(self, name: str) -> str | None:
         try:
             return (self.path / name).read_text("utf-8-sig", "replace").strip()
-        except (FileNotFoundError, NotADirectoryError):
+        except FileNotFoundError, NotADirectoryError:
             return None
         except OSError as error:
             raise Error(f"{self.path / name} cannot be read: {error.strerror}") from None
 
     def _write(self, name: str, text: str, put_in_place: Callable[[Path, Path], None]) -> None:
-        from tempfile import mkstemp
-
         try:
             self.path.mkdir(0o700, parents=True, exist_ok=True)
             descriptor, draft = mkstemp(dir=self.path, prefix=f".{name}-")

@@ -1,7 +1,5 @@
 """A length of time as Python callers give it, to the engine and to the clients alike."""
 
-from __future__ import annotations
-
 import math
 from datetime import timedelta
 

@@ -1,16 +1,12 @@
 """Find, read and compile a user's files. The compiler is imported only when it is needed."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from qoqivm.errors import Invalid, TooLarge
-
-if TYPE_CHECKING:
-    from qoqivm.compiler.pipeline import Compiled
+lazy from qoqivm.compiler.pipeline import Compiled, compile_program
+lazy from qoqivm.stdlib import LIBRARY
 
 _SOURCE_BYTES = 2 * 1024 * 1024
 _MAY_IMPORT_A_FILE = r"\bimport\b(?!\s+std\.)"
@@ -29,7 +25,7 @@ def _read(path: Path) -> str | None:
         if (size := path.stat().st_size) > _SOURCE_BYTES:
             raise TooLarge(f"{path} is {size:,} bytes, over the limit of {_SOURCE_BYTES:,}")
         return path.read_text(encoding="utf-8-sig")
-    except (FileNotFoundError, NotADirectoryError):
+    except FileNotFoundError, NotADirectoryError:
         return None
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
@@ -39,9 +35,6 @@ def _read(path: Path) -> str | None:
 
 
 def compile_sources(entry: str, read: Callable[[str], str | None]) -> Compiled:
-    from qoqivm.compiler.pipeline import compile_program
-    from qoqivm.stdlib import LIBRARY
-
     return compile_program(entry, read, LIBRARY)
 
 

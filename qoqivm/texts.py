@@ -1,7 +1,5 @@
 """Make any text fit to be stored or sent, since reporting a failure must never fail itself."""
 
-from __future__ import annotations
-
 
 def encodable(text: str) -> str:
     """Half of a surrogate pair, which UTF-8 cannot hold, is written as its escape."""

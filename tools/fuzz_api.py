@@ -3,8 +3,6 @@
 Every answer must be one that /api/openapi.json describes, and none may be a server error.
 """
 
-from __future__ import annotations
-
 import argparse
 import json
 import subprocess

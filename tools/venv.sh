@@ -5,8 +5,8 @@ root=$(cd "$(dirname "$0")/.." && pwd)
 
 use_venv() {
     python=${PYTHON:-python3}
-    "$python" -c 'import sys; sys.exit(sys.version_info < (3, 11))' || {
-        echo "qoqivm needs Python 3.11 or later; set PYTHON to one" >&2
+    "$python" -c 'import sys; sys.exit(sys.version_info < (3, 15))' || {
+        echo "qoqivm needs Python 3.15 or later; set PYTHON to one" >&2
         exit 1
     }
     venv=$root/.venv-$1-$("$python" -c 'import sys; print("%d.%d" % sys.version_info[:2])')

@@ -1,10 +1,8 @@
 """The `qoqivm` command: read the arguments, call a client or the engine, draw the answer.
 
-Only the module of the command that is run is imported. Those modules import what is heavy inside
-their functions, since the list of commands in the help loads them all.
+Only the module of the command that is run is imported. Those modules import what is heavy lazily,
+since the list of commands in the help loads them all.
 """
-
-from __future__ import annotations
 
 import io
 import os

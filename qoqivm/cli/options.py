@@ -1,22 +1,18 @@
 """The options and kinds of argument that commands share."""
 
-from __future__ import annotations
-
 import math
 import sys
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any
 
 import click
 
 from qoqivm import errors
-
-if TYPE_CHECKING:
-    from qoqivm.client import Client
-
-F = TypeVar("F", bound=Callable[..., Any])
+lazy from qoqivm.client import Client
+lazy from qoqivm.lengths import seconds_in
+lazy from qoqivm.vm.json import Mismatch, parse
 
 STATUSES = ("running", "waiting", "stopped", "done", "failed")
 # For a command that takes JSON, so that -5 is a value and not an option.
@@ -31,7 +27,7 @@ def examples(*commands: str) -> str:
     return "\n".join(["\b", heading, *(f"  qoqivm {command}" for command in commands)])
 
 
-def _together(*options: Callable[[F], F]) -> Callable[[F], F]:
+def _together[F: Callable[..., Any]](*options: Callable[[F], F]) -> Callable[[F], F]:
     def decorate(command: F) -> F:
         for option in reversed(options):
             command = option(command)
@@ -40,7 +36,7 @@ def _together(*options: Callable[[F], F]) -> Callable[[F], F]:
     return decorate
 
 
-def _anywhere(flag: str, help: str, **settings: Any) -> Callable[[F], F]:
+def _anywhere[F: Callable[..., Any]](flag: str, help: str, **settings: Any) -> Callable[[F], F]:
     """An option that means the same before and after the command's name."""
 
     def keep(context: click.Context, _: click.Parameter, value: object) -> None:
@@ -50,17 +46,17 @@ def _anywhere(flag: str, help: str, **settings: Any) -> Callable[[F], F]:
     return click.option(flag, help=help, expose_value=False, callback=keep, **settings)
 
 
-def json_flag(command: F) -> F:
+def json_flag[F: Callable[..., Any]](command: F) -> F:
     return _anywhere("--json", "Write JSON, for programs.", is_flag=True)(command)
 
 
-def remote(command: F) -> F:
+def remote[F: Callable[..., Any]](command: F) -> F:
     url = _anywhere("--url", "The daemon; or set QOQIVM_URL.", metavar="URL")
     token = _anywhere("--token", "Its token; or set QOQIVM_TOKEN.", metavar="TOKEN")
     return json_flag(url(token(command)))
 
 
-def filters(command: F) -> F:
+def filters[F: Callable[..., Any]](command: F) -> F:
     return _together(
         click.option("--flow", help="Only instances of this flow.", shell_complete=flow_names),
         click.option("--status", type=click.Choice(STATUSES), help="Only with this status."),
@@ -68,19 +64,19 @@ def filters(command: F) -> F:
     )(command)
 
 
-def engine_options(command: F) -> F:
+def engine_options[F: Callable[..., Any]](command: F) -> F:
     return _together(
         click.option("--config", metavar="FILE", help="Settings.  [default: ./qoqivm.toml]"),
         click.option("--steps", metavar="MODULE", multiple=True, help="Run this module's queues."),
     )(command)
 
 
-def wait_option(default: str) -> Callable[[F], F]:
+def wait_option[F: Callable[..., Any]](default: str) -> Callable[[F], F]:
     help = f"How long to wait: 30s, 2h, forever.  [default: {default}]"
     return click.option("--wait", type=_Length(), default=default, help=help)
 
 
-def name_argument(command: F) -> F:
+def name_argument[F: Callable[..., Any]](command: F) -> F:
     return click.argument("name", shell_complete=instance_names)(command)
 
 
@@ -89,8 +85,6 @@ def wants_json() -> bool:
 
 
 def client(context: click.Context | None = None) -> Client:
-    from qoqivm.client import Client
-
     meta = (context or click.get_current_context()).meta
     made = Client(meta.get("--url"), meta.get("--token"))
     made.waits_for_first_contact = False
@@ -105,8 +99,6 @@ class _Length(click.ParamType[float]):
     def convert(
         self, value: str, param: click.Parameter | None, ctx: click.Context | None
     ) -> float:
-        from qoqivm.lengths import seconds_in
-
         try:
             return math.inf if value == "forever" else seconds_in(value)
         except ValueError as error:
@@ -115,8 +107,6 @@ class _Length(click.ParamType[float]):
 
 def read_json(argument: str | None, what: str) -> Any:
     """The argument itself, the file after an "@", or for "-" the standard input."""
-    from qoqivm.vm.json import Mismatch, parse
-
     if argument is None:
         return None
     text: str | bytes = argument

@@ -5,22 +5,25 @@ of text with a style each, and every piece has its control characters spelled ou
 Only a terminal gets colour, so only a terminal pays for importing rich.
 """
 
-from __future__ import annotations
-
 import json
 import re
 import sys
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any, TextIO
+from typing import Any, TextIO
+lazy from threading import Timer
+
+lazy from rich import progress as bars
+lazy from rich.console import Console
+lazy from rich.segment import Segment, Segments
+lazy from rich.style import Style
 
 from qoqivm import errors
 from qoqivm.cells import width
 from qoqivm.cli.options import wants_json
-
-if TYPE_CHECKING:
-    from qoqivm.compiler.diagnostic import Diagnostic
+lazy from qoqivm.compiler.diagnostic import CompileError, Diagnostic
+lazy from qoqivm.compiler.render import pieces, to_json, visible
 
 Piece = str | tuple[str, str]  # a text, or a style in rich's words and a text
 Line = Sequence[Piece]
@@ -42,10 +45,6 @@ def answer(data: object, draw: Callable[[], Iterable[Line]]) -> None:
 def write(lines: Iterable[Line], stream: TextIO | None = None) -> None:
     stream = stream or sys.stdout
     if stream.isatty():
-        from rich.console import Console
-        from rich.segment import Segment, Segments
-        from rich.style import Style
-
         segments = []
         for line in lines:
             segments += [Segment(text, Style.parse(style)) for style, text in map(_safe, line)]
@@ -79,12 +78,8 @@ def warn(sentence: str) -> None:
 
 def explain(error: Exception) -> bool:
     """Tell of an error that the user can do something about. False for any other."""
-    from qoqivm.compiler.diagnostic import CompileError
-
     if isinstance(error, CompileError):
         if wants_json():
-            from qoqivm.compiler.render import to_json
-
             write_json({"diagnostics": [to_json(each) for each in error.diagnostics]})
         write_diagnostics(error.diagnostics)
     elif isinstance(error, errors.RunError):
@@ -104,8 +99,6 @@ def _sentence(error: Exception) -> str:
 
 
 def write_diagnostics(diagnostics: Iterable[Diagnostic]) -> None:
-    from qoqivm.compiler.render import pieces
-
     lines: list[list[Piece]] = []
     for diagnostic in diagnostics:
         lines.append([])
@@ -152,8 +145,6 @@ class Table:
 def _safe(piece: Piece) -> tuple[str, str]:
     style, text = ("", piece) if isinstance(piece, str) else piece
     if not text.isprintable():
-        from qoqivm.compiler.render import visible
-
         text = visible(text)
     return style, text
 
@@ -164,11 +155,6 @@ def progress(doing: str, total: int | None = None) -> Iterator[Callable[[], None
     if not sys.stderr.isatty():
         yield lambda: None
         return
-    from threading import Timer
-
-    from rich import progress as bars
-    from rich.console import Console
-
     columns = [bars.SpinnerColumn(), bars.TextColumn("{task.description}", markup=False)]
     columns += [bars.BarColumn(), bars.MofNCompleteColumn()] if total else []
     console = Console(stderr=True)

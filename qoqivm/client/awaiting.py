@@ -1,12 +1,10 @@
 """The client for asyncio applications."""
 
-from __future__ import annotations
-
 import asyncio
 from collections.abc import Callable, Coroutine
 from functools import wraps
 from pathlib import Path
-from typing import Any, Concatenate, ParamSpec, Self, TypeVar
+from typing import Any, Concatenate, Self
 
 import aiohttp
 from yarl import URL
@@ -14,12 +12,10 @@ from yarl import URL
 from qoqivm.client import verbs
 from qoqivm.client.exchange import CONNECT_S, Lost, Request, Response, Script
 from qoqivm.client.link import Link
-
-P = ParamSpec("P")
-R = TypeVar("R")
+lazy from qoqivm.sources import read_sources
 
 
-def _awaiting(
+def _awaiting[**P, R](
     verb: Callable[Concatenate[Link, P], Script[R]],
 ) -> Callable[Concatenate[AsyncClient, P], Coroutine[Any, Any, R]]:
     @wraps(verb)
@@ -78,8 +74,6 @@ class AsyncClient(Link):
 
     async def deploy(self, path: str | Path, *, dry: bool = False) -> verbs.View:
         """Says how many instances move to it, and why the others stay. Raises CompileError."""
-        from qoqivm.sources import read_sources
-
         return await self.deploy_sources(*await asyncio.to_thread(read_sources, path), dry)
 
     deploy_sources = _awaiting(verbs.deploy_sources)

@@ -1,7 +1,5 @@
 """The client that blocks. It imports neither asyncio nor aiohttp, so that commands start fast."""
 
-from __future__ import annotations
-
 import os
 import time
 import weakref
@@ -10,18 +8,15 @@ from contextlib import suppress
 from functools import wraps
 from http.client import HTTPConnection, HTTPException, HTTPSConnection
 from selectors import EVENT_READ, DefaultSelector
-from typing import Concatenate, ParamSpec, Self, TypeVar
+from typing import Concatenate, Self
 
 from qoqivm.client import verbs
 from qoqivm.client.exchange import CONNECT_S, Lost, Request, Response, Script
 from qoqivm.client.link import Link, Target
 from qoqivm.lengths import Length
 
-P = ParamSpec("P")
-R = TypeVar("R")
 
-
-def _blocking(
+def _blocking[**P, R](
     verb: Callable[Concatenate[Link, P], Script[R]],
 ) -> Callable[Concatenate[Client, P], R]:
     @wraps(verb)

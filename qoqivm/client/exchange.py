@@ -3,13 +3,11 @@
 A script yields a Request and is sent its Response or Lost, or yields seconds to sleep.
 """
 
-from __future__ import annotations
-
 import math
 import os
 import time
 from collections.abc import Generator
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 from urllib.parse import quote, urlencode
 
 import msgspec
@@ -17,8 +15,8 @@ import msgspec
 from qoqivm import errors
 from qoqivm.client.link import Link, Target
 from qoqivm.lengths import Length, seconds_of
-
-R = TypeVar("R")
+lazy from qoqivm.vm.json import dumps
+lazy from qoqivm.vm.json.classes import with_classes
 
 CONNECT_S = 5.0
 ROUND_S = 25.0  # of a long wait: shorter than a proxy lets a request be silent
@@ -50,7 +48,7 @@ class Response(NamedTuple):
     def json(self) -> Any:
         try:
             return msgspec.json.decode(self.body)
-        except (msgspec.DecodeError, RecursionError):
+        except msgspec.DecodeError, RecursionError:
             raise _stranger(self) from None
 
 
@@ -66,7 +64,7 @@ class Lost(NamedTuple):
         return Lost(said or type(error).__name__, sent)
 
 
-Script = Generator[Request | float, Any, R]
+type Script[R] = Generator[Request | float, Any, R]
 
 
 class Wait:
@@ -181,9 +179,6 @@ def _headers(target: Target) -> dict[str, str]:
 
 
 def _encoded(body: object) -> bytes:
-    from qoqivm.vm.json import dumps
-    from qoqivm.vm.json.classes import with_classes
-
     try:
         return dumps(with_classes(body) if isinstance(body, dict) else body)
     except UnicodeEncodeError:

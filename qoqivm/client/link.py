@@ -3,8 +3,6 @@
 Invariant: the home's token, which is an admin's, goes to no other machine unless it is passed.
 """
 
-from __future__ import annotations
-
 import math
 import os
 from typing import NamedTuple

@@ -1,20 +1,19 @@
 """A program's values and diagnostics, as the engine takes and gives them, across JSON."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from typing import Any
 
 from qoqivm import errors
 from qoqivm.vm.outcomes import Err, Ok
+lazy from qoqivm.compiler.diagnostic import Code, CompileError, Diagnostic
+lazy from qoqivm.compiler.source import Source, Span
+lazy from qoqivm.vm.json import Mismatch, from_python
 
 _VALUES = ("", "message", "value")  # by their paths; that of the fields is empty
 
 
 def written(value: object, path: str) -> Any:
     """A program's value keeps the names of its classes. The rest of a request is plain."""
-    from qoqivm.vm.json import Mismatch, from_python
-
     try:
         return from_python(value, stand_ins=path in _VALUES)
     except Mismatch as error:
@@ -50,9 +49,6 @@ def instance_of(body: dict[str, Any]) -> dict[str, Any]:
 
 
 def compile_error(found: list[dict[str, Any]], sources: Mapping[str, str]) -> Exception:
-    from qoqivm.compiler.diagnostic import Code, CompileError, Diagnostic
-    from qoqivm.compiler.source import Source, Span
-
     def rebuilt(each: dict[str, Any]) -> Diagnostic:
         # A file of the library's is not at hand, so its lines are blank.
         blank = "\n" * (each["end_line"] - 1) + " " * each["end_column"]

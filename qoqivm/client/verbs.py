@@ -4,20 +4,19 @@ Invariant: a start always has a name and a message a key before the first try, s
 lost answer does nothing twice. A verb that cannot be made so is not retried once it may have left.
 """
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
+lazy from uuid import uuid4
 
 from qoqivm import errors
 from qoqivm.client.exchange import Response, Script, Wait, accepted, at, exchange, refusal
 from qoqivm.client.link import Link
 from qoqivm.client.values import compile_error, instance_of, with_outcomes, written, written_start
 from qoqivm.lengths import Length
-
-if TYPE_CHECKING:
-    from qoqivm.vm.program import Program
+lazy from qoqivm.sources import read_sources
+lazy from qoqivm.vm.bytecode import BytecodeError, load
+lazy from qoqivm.vm.program import Program
 
 View = dict[str, Any]
 
@@ -44,8 +43,6 @@ def _poll(link: Link, method: str, path: str, body: object, wait: Wait) -> Scrip
 
 
 def _unique() -> str:
-    from uuid import uuid4
-
     return str(uuid4())
 
 
@@ -54,8 +51,6 @@ def _unique() -> str:
 
 def deploy(link: Link, /, path: str | Path, *, dry: bool = False) -> Script[View]:
     """Says how many instances move to it, and why the others stay. Raises CompileError."""
-    from qoqivm.sources import read_sources
-
     return (yield from deploy_sources(link, *read_sources(path), dry))
 
 
@@ -77,8 +72,6 @@ def versions(link: Link, /) -> Script[list[View]]:
 
 
 def program(link: Link, /, version: str) -> Script[Program]:
-    from qoqivm.vm.bytecode import BytecodeError, load
-
     response = yield from exchange(link, "GET", at("/api/versions/{}/bytecode", version))
     if response.status != 200:
         raise refusal(response)

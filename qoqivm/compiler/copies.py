@@ -1,7 +1,5 @@
 """A generic function is emitted once for each choice of the types that it needs at run time."""
 
-from __future__ import annotations
-
 from msgspec import Struct
 
 from qoqivm.compiler import typed

@@ -5,10 +5,12 @@ Invariant: a code keeps its meaning from one release to the next.
 
 from collections.abc import Iterable
 from enum import StrEnum
+lazy from difflib import get_close_matches
 
 from msgspec import Struct
 
 from qoqivm.compiler.source import Span
+lazy from qoqivm.compiler.render import render_all
 
 
 class Code(StrEnum):
@@ -122,14 +124,11 @@ class CompileError(Exception):
         super().__init__(self.diagnostics)
 
     def __str__(self) -> str:
-        from qoqivm.compiler.render import render_all
-
         return render_all(self.diagnostics)
 
 
 def did_you_mean(name: str, candidates: Iterable[str]) -> str | None:
     """A suggestion naming the candidate that `name` may be a slip for, if there is one."""
-    from difflib import get_close_matches
 
     def folded(word: str) -> str:
         return word.lower().replace("_", "")

@@ -5,8 +5,6 @@ Generic code only moves such an item about. It is caught where it first meets co
 its type, and in whatever is shown or leaves the program. A program with no such test has no guards.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 from qoqivm.compiler import typed as t

@@ -7,17 +7,14 @@ program is compiled without touching it.
 import sys
 from collections.abc import Callable
 from threading import Lock
-from typing import TypeVar
 
 from qoqivm.compiler.syntax.nodes import MAX_DEPTH
-
-T = TypeVar("T")
 
 _FRAMES_PER_NODE = 8
 _raised = Lock()
 
 
-def with_headroom(work: Callable[[], T]) -> T:
+def with_headroom[T](work: Callable[[], T]) -> T:
     """Do `work`. If it runs out of stack, do it again with enough for the deepest tree."""
     try:
         return work()

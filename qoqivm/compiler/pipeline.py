@@ -1,7 +1,5 @@
 """The compiler's passes, joined: from sources to a verified program. Does no I/O."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 
 from msgspec import Struct

@@ -12,6 +12,8 @@ from typing import Any
 from qoqivm.cells import width
 from qoqivm.compiler.diagnostic import Diagnostic
 from qoqivm.compiler.source import Source, Span
+lazy from qoqivm.compiler.highlight import TERMINAL_STYLES, highlight
+lazy from qoqivm.compiler.syntax.scanner import scan
 
 # A style in rich's words, and the text that has it.
 Piece = tuple[str, str]
@@ -50,8 +52,6 @@ _source = lru_cache(maxsize=8)(Source)  # many failures may be drawn in one long
 
 def span_at(file: str, text: str, line: int, column: int) -> Span:
     """The span of the word or sign at a place, for drawing a failure at run time."""
-    from qoqivm.compiler.syntax.scanner import scan
-
     source = _source(file, text)
     index = min(max(line, 1), len(source.lines)) - 1
     rest = source.lines[index][max(column, 1) - 1 :]
@@ -147,6 +147,4 @@ def _excerpt(span: Span) -> tuple[str, str, str]:
 
 
 def _coloured(line: str) -> list[Piece]:
-    from qoqivm.compiler.highlight import TERMINAL_STYLES, highlight
-
     return [(TERMINAL_STYLES[kind], text) for kind, text in highlight(line)[0]]

@@ -54,7 +54,7 @@ class Span(Struct, frozen=True, gc=False):
     def column(self) -> int:
         return self.source.position(self.start)[1]
 
-    def to(self, last: "Span") -> "Span":
+    def to(self, last: Span) -> Span:
         """The span from the start of this one to the end of `last`."""
         return Span(self.source, self.start, last.end)
 

@@ -8,8 +8,6 @@ is Never does not come back. Long chains are cut into Lets, so the tree nests no
 small multiple of the source's brackets.
 """
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING, Literal, Protocol
 
 from msgspec import Struct

@@ -4,8 +4,6 @@ Every type is a declaration applied to arguments: `[Int]` is ARRAY applied to In
 parameter is a declaration of its own. Declarations are compared by identity, types by content.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping, Sequence
 from enum import Enum
 from typing import TYPE_CHECKING

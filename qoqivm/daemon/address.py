@@ -4,8 +4,6 @@ A page on another site can point its own name at this machine, and then reach th
 visitor's browser. Its requests still carry that name as their Host, which is how they are refused.
 """
 
-from __future__ import annotations
-
 import errno
 import os
 import socket

@@ -1,7 +1,5 @@
 """Make the engine that some settings describe, with its queues."""
 
-from __future__ import annotations
-
 import os
 import sys
 import traceback
@@ -13,6 +11,8 @@ from qoqivm.engine.engine import Engine
 from qoqivm.errors import Invalid
 from qoqivm.home import Home
 from qoqivm.queues.contract import QueueSpec
+lazy from qoqivm.queues.queue import Queue
+lazy from qoqivm.queues.remote import RemoteQueue
 
 
 def make_engine(settings: Settings, output: Callable[[str, str], None] | None = None) -> Engine:
@@ -24,8 +24,6 @@ def make_engine(settings: Settings, output: Callable[[str, str], None] | None = 
 
 
 def _remote(name: str, queue: Remote) -> QueueSpec:
-    from qoqivm.queues.remote import RemoteQueue
-
     return RemoteQueue(name, queue.url, queue.secret, queue.concurrency, queue.rate)
 
 
@@ -37,8 +35,6 @@ def _queues_of(name: str) -> list[QueueSpec]:
         module = import_module(dotted)
     except Exception as error:
         raise Invalid(f"the steps {name} cannot be imported: {_located(error)}") from None
-    from qoqivm.queues.queue import Queue
-
     queues: list[QueueSpec] = [it for it in vars(module).values() if isinstance(it, Queue)]
     if not queues:
         raise Invalid(f"the module {name} holds no qoqivm.Queue")

@@ -1,7 +1,5 @@
 """What requests carry. `Any` is a program's value, which the engine reads by its declared type."""
 
-from __future__ import annotations
-
 from typing import Any, Literal
 
 from msgspec import Struct

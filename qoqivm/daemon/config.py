@@ -1,7 +1,5 @@
 """A daemon's settings, read from qoqivm.toml. No refusal shows the value of a secret."""
 
-from __future__ import annotations
-
 import os
 import tomllib
 from pathlib import Path

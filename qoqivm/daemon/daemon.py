@@ -1,7 +1,5 @@
 """What the handlers of one serving process share, and how it keeps in step with other daemons."""
 
-from __future__ import annotations
-
 import asyncio
 import logging
 import os

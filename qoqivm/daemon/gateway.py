@@ -4,8 +4,6 @@ Invariants: every refusal is JSON of one form, and the requests under way and th
 bodies are both bounded. This is the path of every start, so it does little and remembers much.
 """
 
-from __future__ import annotations
-
 import asyncio
 import logging
 from functools import lru_cache

@@ -4,8 +4,6 @@ Invariant: it holds no secret and no payload. An exception's text may quote eith
 type and the places that it passed through are written.
 """
 
-from __future__ import annotations
-
 import json
 import logging
 import traceback

@@ -1,7 +1,5 @@
 """The table of routes as an OpenAPI document."""
 
-from __future__ import annotations
-
 from functools import cache
 from http import HTTPStatus
 from typing import Any

@@ -4,8 +4,6 @@ A path is matched as it was sent, and each part is decoded only afterwards. So a
 one part: "a/b" as a%2Fb, and "." or ".." as they are.
 """
 
-from __future__ import annotations
-
 import inspect
 import re
 from collections.abc import Awaitable, Callable, Mapping

@@ -3,8 +3,6 @@
 Dispatch, access and /api/openapi.json are all read from this table.
 """
 
-from __future__ import annotations
-
 from qoqivm.daemon import answers as a
 from qoqivm.daemon.console import sessions
 from qoqivm.daemon.handlers import admin, events, instances, metrics, programs

@@ -1,7 +1,5 @@
 """The life of one serving process: open the engine, deploy, serve, and drain when told to stop."""
 
-from __future__ import annotations
-
 import asyncio
 import gc
 import logging

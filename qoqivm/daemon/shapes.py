@@ -1,9 +1,7 @@
 """Read plain data as a record, refusing what does not fit in the words used for a flow's fields."""
 
-from __future__ import annotations
-
 import re
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 from msgspec import inspect
@@ -11,10 +9,8 @@ from msgspec import inspect
 from qoqivm.errors import Invalid
 from qoqivm.vm.json.mismatch import Mismatch, expected, unknown
 
-T = TypeVar("T")
 
-
-def read_as(plain: object, record: type[T], *, strict: bool = True) -> T:
+def read_as[T](plain: object, record: type[T], *, strict: bool = True) -> T:
     """Without `strict`, a text may spell a number or a truth value."""
     try:
         return msgspec.convert(plain, record, strict=strict)

@@ -4,8 +4,6 @@ The store holds only a hash of each token. A token is long and random, so a fast
 and looking one up by its hash tells a stopwatch nothing about the token.
 """
 
-from __future__ import annotations
-
 import asyncio
 import time
 from enum import IntEnum

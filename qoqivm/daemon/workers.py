@@ -4,8 +4,6 @@ Each worker is a whole daemon of the store. Their parent only starts them, repla
 dies, and passes on the signal to stop; they drain by themselves if it is killed.
 """
 
-from __future__ import annotations
-
 import logging
 import multiprocessing
 import signal

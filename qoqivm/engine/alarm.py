@@ -1,7 +1,5 @@
 """A place for one coroutine to sleep until it is rung, or until a time."""
 
-from __future__ import annotations
-
 import asyncio
 
 _LONG_S = 2

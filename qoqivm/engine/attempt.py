@@ -3,8 +3,6 @@
 It is already written when it leaves. Its first outcome stands: a later answer is only noted.
 """
 
-from __future__ import annotations
-
 import asyncio
 from collections.abc import Awaitable
 from functools import partial

@@ -4,8 +4,6 @@ It makes no call to the world past the attempt's deadline or without the engine'
 by then another attempt may have taken its place.
 """
 
-from __future__ import annotations
-
 import asyncio
 from time import perf_counter
 from typing import TYPE_CHECKING
@@ -19,6 +17,7 @@ from qoqivm.persist.store import StepTransaction, Unavailable
 from qoqivm.vm.failure import Escape
 from qoqivm.vm.json import parse
 from qoqivm.vm.values import Value
+lazy from qoqivm.engine.messaging import send
 
 if TYPE_CHECKING:
     from qoqivm.engine.attempt import Attempt
@@ -86,8 +85,6 @@ class Body(Outing):
         return self.transaction
 
     async def post(self, name: str, inbox: str, message: str) -> tuple[str, str] | None:
-        from qoqivm.engine.messaging import send
-
         core, number = self._attempt.holder.core, self._attempt.row.number
         sender = Sender(self.row.key, number, self.attempt)
         try:

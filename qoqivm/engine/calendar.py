@@ -4,14 +4,13 @@ Clock changes are treated as Debian's cron treats them: a daily time that is ski
 right after the change, and one that comes twice falls due once.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from datetime import UTC, datetime
 from itertools import takewhile
 from typing import Any
 
 from msgspec import Struct
+lazy from cronsim import CronSim, CronSimError
 
 from qoqivm import errors
 from qoqivm.vm.dates import find_zone
@@ -44,8 +43,6 @@ class Plan(Struct):
 
     def instants_after(self, moment_ms: int) -> Iterator[int]:
         """Raises Invalid, naming the field that is wrong."""
-        from cronsim import CronSim, CronSimError
-
         try:
             zone = find_zone(self.zone)
         except ValueError as error:

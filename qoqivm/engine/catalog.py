@@ -1,7 +1,5 @@
 """The versions that the store holds, and which is the newest for each flow."""
 
-from __future__ import annotations
-
 import logging
 from collections.abc import Callable, Collection
 from functools import lru_cache

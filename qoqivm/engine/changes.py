@@ -1,7 +1,5 @@
 """Who in this process is waiting to hear of which instances."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 
 from qoqivm.engine.alarm import Alarm, LongSleeps

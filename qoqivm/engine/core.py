@@ -1,7 +1,5 @@
 """What the parts of a running engine share, and its ear for the store's hints."""
 
-from __future__ import annotations
-
 import asyncio
 import logging
 from collections import Counter

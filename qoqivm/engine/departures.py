@@ -3,8 +3,6 @@
 None has an open attempt, so none can become Unknown, however long it is held back.
 """
 
-from __future__ import annotations
-
 from collections import OrderedDict
 from functools import partial
 from typing import TYPE_CHECKING

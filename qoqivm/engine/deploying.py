@@ -3,8 +3,6 @@
 A deploy writes no instance. It judges each distinct place once, and they move as they wake.
 """
 
-from __future__ import annotations
-
 import asyncio
 import hashlib
 from collections import Counter
@@ -17,6 +15,9 @@ from qoqivm.engine.release import Release
 from qoqivm.engine.views import View
 from qoqivm.sources import compile_sources
 from qoqivm.vm.program import Program
+lazy from qoqivm.compiler.diagnostic import Code, CompileError, Diagnostic
+lazy from qoqivm.compiler.render import span_at, to_json
+lazy from qoqivm.sched.move.stages import misfits
 
 if TYPE_CHECKING:
     from qoqivm.engine.core import Core
@@ -25,8 +26,6 @@ _Places = list[tuple[str, str, bytes | None, int]]
 
 
 async def deploy(core: Core, entry: str, read: Callable[[str], str | None], dry: bool) -> View:
-    from qoqivm.compiler.render import to_json
-
     compiled = await asyncio.to_thread(compile_sources, entry, read)
     # Verifying a long program on the loop would hold up every instance.
     await asyncio.to_thread(lambda: load_once(dump_once(compiled.program)))
@@ -55,9 +54,6 @@ async def deploy_program(core: Core, program: Program, dry: bool = False) -> Vie
 
 def _vet(core: Core, release: Release, new: bool) -> None:
     """Refuse now what would otherwise stop an instance later."""
-    from qoqivm.compiler.diagnostic import Code, CompileError, Diagnostic
-    from qoqivm.compiler.render import span_at
-
     program, queues = release.program, core.queues
     found = [
         Diagnostic(
@@ -71,8 +67,6 @@ def _vet(core: Core, release: Release, new: bool) -> None:
         if step.queue and step.queue not in queues
     ]
     if new and any(flow.migrations for flow in program.flows.values()):
-        from qoqivm.sched.move.stages import misfits
-
         found += [
             Diagnostic(
                 Code.MIGRATION_DOES_NOT_FIT,

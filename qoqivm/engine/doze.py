@@ -5,8 +5,6 @@ children one by one would pay that ten thousand times. It is written as for any 
 the letting go is put off: for so long that taking it up again is a small share of the time.
 """
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING
 
 from qoqivm.sched.instance import Instance

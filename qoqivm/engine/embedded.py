@@ -1,11 +1,9 @@
 """The VM as a library: compile a program, and call its functions with no store."""
 
-from __future__ import annotations
-
 import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from qoqivm import errors
 from qoqivm.engine.environment import Environment
@@ -18,9 +16,7 @@ from qoqivm.vm.limits import Limits
 from qoqivm.vm.machine import Image
 from qoqivm.vm.types import Type
 from qoqivm.vm.values import Value
-
-if TYPE_CHECKING:
-    from qoqivm.compiler.diagnostic import Diagnostic
+lazy from qoqivm.compiler.diagnostic import Diagnostic
 
 
 def compile(text: str, name: str = "main.qi", modules: Mapping[str, str] | None = None) -> Program:

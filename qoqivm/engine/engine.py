@@ -1,11 +1,9 @@
 """The engine's verbs: the one implementation behind the command line, HTTP and Python."""
 
-from __future__ import annotations
-
 from collections.abc import Awaitable, Callable, Coroutine, Iterable, Mapping, Sequence
 from functools import wraps
 from pathlib import Path
-from typing import Any, Concatenate, ParamSpec, Self, TypeVar
+from typing import Any, Concatenate, Self
 
 from qoqivm import errors
 from qoqivm.engine import deploying, finding, inspecting, messaging, operating, starting
@@ -24,13 +22,10 @@ from qoqivm.sources import reader_for
 from qoqivm.vm.limits import Limits
 from qoqivm.vm.program import Program
 
-P = ParamSpec("P")
-R = TypeVar("R")
-
 _LISTED_AT_MOST = 10_000
 
 
-def _verb(
+def _verb[**P, R](
     method: Callable[Concatenate[Engine, P], Awaitable[R]],
 ) -> Callable[Concatenate[Engine, P], Coroutine[Any, Any, R]]:
     """Refuses while the engine is not open, and speaks of the store's troubles as Unavailable."""

@@ -3,8 +3,6 @@
 Time needs no entry: the engine reads the store's clock and sets its timers on the running loop.
 """
 
-from __future__ import annotations
-
 import asyncio
 import os
 import time

@@ -1,7 +1,5 @@
 """Delete the instances that ended longer ago than they are kept, in bounded batches."""
 
-from __future__ import annotations
-
 import asyncio
 from typing import TYPE_CHECKING
 

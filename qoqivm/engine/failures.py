@@ -1,7 +1,5 @@
 """A failure at run time, put into words and into the bytes that a stopped instance keeps."""
 
-from __future__ import annotations
-
 from io import BytesIO
 from typing import Any
 
@@ -10,14 +8,13 @@ import cbor2
 from qoqivm.texts import abridged
 from qoqivm.vm.failure import Failure
 from qoqivm.vm.program import Program
+lazy from qoqivm.compiler.render import draw, span_at, visible
 
 _KEPT_CHARACTERS = 100_000
 
 
 def drawn(failure: Failure, program: Program) -> str:
     """In the layout of a diagnostic: the source line, and the calls that led to it."""
-    from qoqivm.compiler.render import draw, span_at, visible
-
     file, line, column = failure.at.rsplit(":", 2) if failure.at.count(":") > 1 else ("", "", "")
     if file not in program.sources or not (line.isdecimal() and column.isdecimal()):
         return f"[ERROR] {failure.code}: {visible(failure.message)}"

@@ -1,7 +1,5 @@
 """Find instances by name, at once or when they have settled."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 

@@ -4,8 +4,6 @@ One coroutine does all of it, so an instance has at most one write under way. Wh
 the store may disagree, memory is thrown away and the instance is read again, as after a crash.
 """
 
-from __future__ import annotations
-
 import asyncio
 import logging
 from functools import partial
@@ -26,6 +24,7 @@ from qoqivm.sched.instance import Instance
 from qoqivm.sched.journal import Journal
 from qoqivm.sched.scheduler import Halted
 from qoqivm.vm.snapshot import SnapshotError
+lazy from qoqivm.engine.moving import place_at_stop
 
 if TYPE_CHECKING:
     from qoqivm.engine.core import Core
@@ -122,7 +121,7 @@ class Holder:
             if await loading.load(self, claim):
                 claim.parts = ()  # or the instance would be in memory twice
                 await self._work()
-        except (Reload, Unavailable):
+        except Reload, Unavailable:
             raise
         except Exception as error:
             await self._stop(error)
@@ -161,8 +160,6 @@ class Holder:
         if self.instance and self.instance.ignores_cancel and not self.cancel_now:
             self.cancel_now = True
             raise Reload from None
-        from qoqivm.engine.moving import place_at_stop
-
         self.stopped_at = await place_at_stop(self, error) if self.instance else None
         write = stops.stopping(self, error)
         write.place = self.stopped_at

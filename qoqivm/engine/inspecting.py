@@ -1,11 +1,9 @@
 """An instance in full, and its history, for the person on call. Reads, and runs nothing."""
 
-from __future__ import annotations
-
 import asyncio
 import shlex
 from collections.abc import Callable, Iterable
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 from qoqivm import errors
 from qoqivm.engine.failures import tasks_at_stop
@@ -24,7 +22,6 @@ from qoqivm.vm.snapshot import SnapshotError, unpack
 if TYPE_CHECKING:
     from qoqivm.engine.core import Core
 
-T = TypeVar("T")
 
 _LONG_BYTES = 100_000
 _STATES = {
@@ -35,7 +32,7 @@ _STATES = {
 }
 
 
-async def _decoded(stored: Iterable[bytes | None], decode: Callable[[], T]) -> T:
+async def _decoded[T](stored: Iterable[bytes | None], decode: Callable[[], T]) -> T:
     """In a thread if it is long, so that looking at one instance does not hold up the others."""
     long = sum(len(data) for data in stored if data) > _LONG_BYTES
     return await asyncio.to_thread(decode) if long else decode()

@@ -1,7 +1,5 @@
 """Open an engine, and drain and close it."""
 
-from __future__ import annotations
-
 import asyncio
 import logging
 from contextlib import suppress

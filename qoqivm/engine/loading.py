@@ -1,7 +1,5 @@
 """Make an instance in memory of what the store has, on the newest version that it fits."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING
 
 from qoqivm.engine import recovering, stops, writes
@@ -12,6 +10,7 @@ from qoqivm.persist.records import Claim
 from qoqivm.sched.instance import Instance
 from qoqivm.sched.scheduler import Halted
 from qoqivm.vm.failure import Failure
+lazy from qoqivm.engine.moving import prepare_move
 
 if TYPE_CHECKING:
     from qoqivm.engine.holder import Holder
@@ -59,8 +58,6 @@ async def _leave(holder: Holder, until_ms: int | None = None) -> None:
 
 async def _move(holder: Holder, claim: Claim, newest: Release) -> None:
     """Bring the instance, and with it the claim, to the newest version if it can go there."""
-    from qoqivm.engine.moving import prepare_move
-
     steps = holder.steps
     if holder.unborn or steps.attempts or steps.closed or holder.moves_refused >= _MOVE_TRIES:
         return

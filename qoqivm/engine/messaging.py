@@ -1,11 +1,9 @@
 """Send an instance a message, or ask it a question."""
 
-from __future__ import annotations
-
 import asyncio
 import uuid
 from collections.abc import Awaitable, Coroutine
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 from qoqivm import errors
 from qoqivm.engine.changes import Interest
@@ -20,8 +18,6 @@ from qoqivm.vm.values import Struct
 
 if TYPE_CHECKING:
     from qoqivm.engine.core import Core
-
-T = TypeVar("T")
 
 
 def new_name(core: Core) -> str:
@@ -63,7 +59,7 @@ async def send(
         row = await find(core, name, results=False)
         try:
             letter = letter_for(core, await release_of(core, row), row.flow, inbox, message, key)
-        except (errors.Invalid, errors.NotFound):
+        except errors.Invalid, errors.NotFound:
             if await _seen_through(core.versions.move_now(row)):
                 continue
             raise
@@ -77,7 +73,7 @@ async def send(
             return sent
 
 
-def _seen_through(work: Coroutine[Any, Any, T]) -> Awaitable[T]:
+def _seen_through[T](work: Coroutine[Any, Any, T]) -> Awaitable[T]:
     """It goes on if its caller gives up, or the instance would be left held and not run."""
     task = asyncio.create_task(work)
     # A refusal that nobody is left to hear is no error for the log.

@@ -4,8 +4,6 @@ A move is one fenced write of a whole snapshot, with the messages and answers th
 Everything before that write works on a copy, so an instance that cannot move is as it was.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from time import perf_counter
 from typing import TYPE_CHECKING

@@ -1,7 +1,5 @@
 """What a person, or an application that answers later, may do to an instance."""
 
-from __future__ import annotations
-
 import hmac
 import re
 from typing import TYPE_CHECKING

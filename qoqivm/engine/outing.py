@@ -1,7 +1,5 @@
 """Run code that may reach the world: a step's body, or `main`. Nothing of it is ever stored."""
 
-from __future__ import annotations
-
 import asyncio
 import logging
 from collections.abc import Awaitable, Callable, Hashable, Sequence
@@ -16,7 +14,7 @@ from qoqivm.sched.scheduler import Halted, Scheduler
 from qoqivm.sched.task import MAIN, Call, Task
 from qoqivm.sched.verdicts import require_all_heeded, require_way_forward
 from qoqivm.stdlib.flow import Retry
-from qoqivm.stdlib.world import C, Closable
+from qoqivm.stdlib.world import Closable
 from qoqivm.vm.failure import Escape, Failure
 from qoqivm.vm.fiber import Frame, Returned, Stop
 from qoqivm.vm.limits import Limits
@@ -105,7 +103,7 @@ class Outing:
     def own(self, close: Callable[[], Awaitable[None]]) -> None:
         self._owned.append(close)
 
-    def shared(self, key: Hashable, make: Callable[[], C]) -> C:
+    def shared[C: Closable](self, key: Hashable, make: Callable[[], C]) -> C:
         if key not in self.surroundings.shared:
             self.surroundings.shared[key] = make()
         return cast("C", self.surroundings.shared[key])

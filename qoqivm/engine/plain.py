@@ -1,7 +1,5 @@
 """Run a plain program to its end: the hosts for `main`, which have no store behind them."""
 
-from __future__ import annotations
-
 import asyncio
 import math
 import sys

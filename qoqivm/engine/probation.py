@@ -5,8 +5,6 @@ on alone for a while, with a strike written against it that only its survival ta
 that has a strike first lets the daemon show that it stays up without it.
 """
 
-from __future__ import annotations
-
 import asyncio
 from collections.abc import Callable
 

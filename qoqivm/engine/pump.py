@@ -3,8 +3,6 @@
 Hints make it prompt. Polling makes it right.
 """
 
-from __future__ import annotations
-
 import asyncio
 import logging
 from typing import TYPE_CHECKING

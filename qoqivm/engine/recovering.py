@@ -1,7 +1,5 @@
 """Take up the steps that the store has, among them those whose attempts died with a daemon."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING
 
 from qoqivm.engine import retries

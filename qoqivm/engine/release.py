@@ -1,7 +1,5 @@
 """One version of a program, ready to run and to read values by its types."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Callable
 from difflib import get_close_matches

@@ -1,7 +1,5 @@
 """What becomes of a step's row when one of its attempts closes. Decides, and does nothing."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 
 import cbor2

@@ -3,8 +3,6 @@
 A step that no task waits for is dropped, unless an undo may be owed for what it did.
 """
 
-from __future__ import annotations
-
 import heapq
 from collections.abc import Sequence
 from typing import TYPE_CHECKING

@@ -5,8 +5,6 @@ instance's name is the instant. So whichever daemons try, and wherever one crash
 gets at most one, and the schedule knows of every run that it has started.
 """
 
-from __future__ import annotations
-
 import asyncio
 import logging
 import math

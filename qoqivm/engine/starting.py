@@ -1,7 +1,5 @@
 """Start an instance. Its first turn is written with it, so a start costs no write of its own."""
 
-from __future__ import annotations
-
 import asyncio
 from collections.abc import Mapping, Sequence
 from contextlib import suppress

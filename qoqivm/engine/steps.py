@@ -4,8 +4,6 @@ An attempt is remembered until its closing has committed. So when a turn is thro
 instance is read again, an answer that was only in memory is taken in again, not run again.
 """
 
-from __future__ import annotations
-
 import heapq
 from collections.abc import Sequence
 from time import perf_counter

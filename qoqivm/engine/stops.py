@@ -3,8 +3,6 @@
 A stop keeps what came from outside and nothing of the turn, so resuming runs that turn again.
 """
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING
 
 from qoqivm import errors

@@ -3,8 +3,6 @@
 A long turn shares the event loop, and what came before it is written so that a crash keeps it.
 """
 
-from __future__ import annotations
-
 from time import perf_counter, thread_time
 from typing import TYPE_CHECKING
 

@@ -1,7 +1,5 @@
 """A start, from its request until its first write has committed."""
 
-from __future__ import annotations
-
 from msgspec import Struct as Record
 
 from qoqivm.engine.alarm import Alarm

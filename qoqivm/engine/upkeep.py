@@ -3,8 +3,6 @@
 Nothing depends on this. Any instance moves by itself when it next wakes.
 """
 
-from __future__ import annotations
-
 import asyncio
 from collections import defaultdict
 from contextlib import suppress

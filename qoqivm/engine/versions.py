@@ -3,8 +3,6 @@
 With one version nothing here does any work, and the code that compares versions is not imported.
 """
 
-from __future__ import annotations
-
 import asyncio
 from collections.abc import Collection, Mapping
 from functools import lru_cache
@@ -21,10 +19,10 @@ from qoqivm.sched.scheduler import Halted
 from qoqivm.vm.failure import Failure
 from qoqivm.vm.json import Mismatch, to_plain
 from qoqivm.vm.snapshot import pack, unpack
+lazy from qoqivm.sched.move.upgrade import Upgrade
 
 if TYPE_CHECKING:
     from qoqivm.engine.core import Core
-    from qoqivm.sched.move.upgrade import Upgrade
 
 _PAIRS_KEPT = 64
 _MOVE_PATIENCE_S = 1.0
@@ -129,8 +127,6 @@ class Versions:
 
 
 def _upgrade(old: Release, new: Release) -> Upgrade:
-    from qoqivm.sched.move.upgrade import Upgrade
-
     return Upgrade(old.program, new.program)
 
 

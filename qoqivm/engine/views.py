@@ -1,7 +1,5 @@
 """An instance's row, and a flow, as the interfaces give them."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from qoqivm.engine.failures import why_stopped
@@ -11,6 +9,7 @@ from qoqivm.sched.portrait import shown
 from qoqivm.vm.json import Mismatch, to_plain
 from qoqivm.vm.snapshot import unpack
 from qoqivm.vm.types import Type
+lazy from qoqivm.vm.json_schema import json_schema
 
 View = dict[str, Any]
 
@@ -49,8 +48,6 @@ def view_of(row: Row) -> View:
 
 
 def flow_view(name: str, release: Release) -> View:
-    from qoqivm.vm.json_schema import json_schema
-
     program = release.program
     inboxes = {
         inbox: {"capacity": each.capacity, "message": json_schema(each.message, program)}

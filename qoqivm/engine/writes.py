@@ -4,8 +4,6 @@ A snapshot is written before a step leaves, when a task begins to wait for a tim
 and when somebody is waiting for what a turn did. Otherwise only the small rows that changed are.
 """
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING
 
 from qoqivm import errors

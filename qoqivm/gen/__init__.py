@@ -4,11 +4,10 @@
 spells that, and the templates lay it out. A generated file needs only its language's own library.
 """
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING
 
 from qoqivm.errors import Invalid
+lazy from qoqivm.gen.render import render
 
 if TYPE_CHECKING:
     from qoqivm.vm.program import Program
@@ -18,8 +17,6 @@ LANGUAGES = ("python", "ts", "go", "php")
 
 def generate(language: str, program: Program) -> dict[str, str]:
     """The text of each file, by its name. The same program always gives the same text."""
-    from qoqivm.gen.render import render
-
     if language not in LANGUAGES:
         raise Invalid(f"cannot generate {language!r}; the languages are {', '.join(LANGUAGES)}")
     return render(language, program)

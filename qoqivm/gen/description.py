@@ -4,8 +4,6 @@ That is the steps that queues carry out, each flow's fields, messages and result
 types that those lead to. Nothing else of the program is described.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator
 
 from msgspec import Struct

@@ -1,7 +1,5 @@
 """How each language spells types and names, and which names it keeps for itself."""
 
-from __future__ import annotations
-
 import keyword
 from collections.abc import Callable
 

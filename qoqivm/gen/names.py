@@ -3,8 +3,6 @@
 Only letters, digits and underscores come out, so no name can become code of its own.
 """
 
-from __future__ import annotations
-
 import re
 import unicodedata
 from collections.abc import Hashable

@@ -1,7 +1,5 @@
 """Fill a language's templates from a program's description."""
 
-from __future__ import annotations
-
 import re
 from pathlib import PurePosixPath
 
@@ -61,7 +59,9 @@ def _columns(text: str) -> str:
     """Lines of cells, parted by `|`, aligned as gofmt aligns them."""
     rows = [line.split("|") for line in text.splitlines()]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return "".join(" ".join(map(str.ljust, row, widths)).rstrip() + "\n" for row in rows)
+    return "".join(
+        " ".join(map(str.ljust, row, widths, strict=False)).rstrip() + "\n" for row in rows
+    )
 
 
 _templates = jinja2.Environment(

@@ -1,7 +1,5 @@
 """A description's names and types, as one language writes them. The templates ask for each."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Callable, Sequence
 

@@ -4,14 +4,12 @@ A request that cannot be carried out is found by halving its batch, and fails al
 database is away, patient requests wait and the others are turned down.
 """
 
-from __future__ import annotations
-
 import asyncio
 from collections import deque
 from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence
 from itertools import chain
 
-from qoqivm.persist.commits import A, Committer, R, Request, Verb
+from qoqivm.persist.commits import Committer, Request, Verb
 from qoqivm.persist.drivers.driver import Driver, Hints
 from qoqivm.persist.lease import Lease
 from qoqivm.persist.records import Claim, Due, Written
@@ -28,7 +26,7 @@ _PAUSES_S = (0.0, 0.02, 0.05, 0.1, 0.25)  # after so many failures in a row
 _CONTENDED_TRIES = 20
 
 
-def singly(verb: Callable[[Ledger, A], Awaitable[R]]) -> Verb[A, R]:
+def singly[A, R](verb: Callable[[Ledger, A], Awaitable[R]]) -> Verb[A, R]:
     """For a verb that is too rare to be worth taking a batch at once."""
 
     async def run(ledger: Ledger, arguments: Sequence[A]) -> list[R]:
@@ -60,7 +58,7 @@ class Batcher:
         self._task: asyncio.Task[None] | None = None
         self._closed = False
 
-    def submit(
+    def submit[A, R](
         self,
         verb: Verb[A, R],
         argument: A,

@@ -3,12 +3,10 @@
 A commit whose reply is lost is looked up, never guessed at, so no request is carried out twice.
 """
 
-from __future__ import annotations
-
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
-from typing import Any, TypeVar
+from typing import Any
 
 from msgspec import Struct
 
@@ -19,9 +17,7 @@ from qoqivm.persist.verbs.guess import Guess, MustRead
 from qoqivm.persist.verbs.instance import Instance
 from qoqivm.persist.verbs.ledger import Ledger
 
-A = TypeVar("A")
-R = TypeVar("R")
-Verb = Callable[[Ledger, Sequence[A]], Awaitable[Sequence[R | Unavailable]]]
+type Verb[A, R] = Callable[[Ledger, Sequence[A]], Awaitable[Sequence[R | Unavailable]]]
 
 _LARGE_BYTES = 1 << 20
 

@@ -4,11 +4,11 @@ It behaves alike on SQLite and Postgres: one statement at a time, `?` for parame
 statement that fails leaves the transaction around it usable.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Literal, NamedTuple, Protocol
 from urllib.parse import urlsplit
+
+lazy from qoqivm.persist.sessions.sqlite import open_sqlite
 
 STATEMENT_TIMEOUT_S = 60.0
 RESULT_BYTES = 64 << 20
@@ -75,12 +75,10 @@ async def open_database(
 ) -> Database:
     """Connect to a path, ":memory:" or a postgres:// URL. The limits are for each statement."""
     if is_postgres(location):
-        from qoqivm.persist.sessions.postgres import open_postgres
+        from qoqivm.persist.sessions.postgres import open_postgres  # fails without the extra
 
         return await open_postgres(location, timeout_s, result_bytes)
     if "://" in location:
         shown = without_password(location)
         raise DatabaseError("connection", f"{shown} is neither a path nor a postgres:// URL")
-    from qoqivm.persist.sessions.sqlite import open_sqlite
-
     return await open_sqlite(location, timeout_s, result_bytes)

@@ -5,8 +5,6 @@ everybody costs nobody their work. Revoking deletes the daemon's fence: a row th
 batches updates first, so none of them commits afterwards.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 

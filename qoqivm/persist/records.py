@@ -6,8 +6,6 @@ piece of news takes the instance's next sequence number and the store's time, un
 the instance's row, so a holder that has read up to `seen` at `now_ms` has missed nothing earlier.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from enum import IntEnum
 from typing import Literal

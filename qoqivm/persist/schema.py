@@ -5,8 +5,6 @@ the Postgres driver types the arrays that it is given. Two indexes are on `key +
 query in that order cannot be planned as a walk over all the keys.
 """
 
-from __future__ import annotations
-
 import re
 
 from qoqivm.persist.store import StoreError

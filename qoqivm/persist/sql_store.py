@@ -1,7 +1,5 @@
 """The `Store`, on any driver: it hands each verb to the batcher, a reader or a transaction."""
 
-from __future__ import annotations
-
 import asyncio
 from collections.abc import Awaitable, Callable, Collection, Sequence
 from contextlib import suppress
@@ -9,7 +7,7 @@ from typing import Literal
 
 from qoqivm.persist import lease
 from qoqivm.persist.batcher import Batcher, singly
-from qoqivm.persist.drivers.driver import Driver, Hints, Reader, T, Transaction, transact
+from qoqivm.persist.drivers.driver import Driver, Hints, Reader, Transaction, transact
 from qoqivm.persist.records import (
     Activity,
     Claim,
@@ -153,7 +151,7 @@ class SqlStore:
         if hints.due_ms is not None:
             self._listener.due(hints.due_ms)
 
-    def _read(
+    def _read[T](
         self,
         work: Callable[[Reader], Awaitable[T]],
         kind: Literal["quick", "at one moment", "long"] = "quick",
@@ -161,7 +159,7 @@ class SqlStore:
         self._require_open()
         return self.driver.read(work, kind)
 
-    def _transact(self, work: Callable[[Transaction], Awaitable[T]]) -> Awaitable[T]:
+    def _transact[T](self, work: Callable[[Transaction], Awaitable[T]]) -> Awaitable[T]:
         self._require_open()
         return transact(self.driver, work)
 

@@ -1,7 +1,5 @@
 """The transaction behind flow.store(): a step's rows and its answer commit together."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 
 from qoqivm.persist.commits import Committer

@@ -5,8 +5,6 @@ When the database is away or the store is overloaded they raise Unavailable. A v
 it may have happened all the same, but leaves nothing held: the store lets go of what it claimed.
 """
 
-from __future__ import annotations
-
 import asyncio
 from collections.abc import Awaitable, Collection, Sequence
 from typing import Protocol

@@ -5,8 +5,6 @@ this one for dead, and be occupied by the same values in turn. A process that is
 loop is blocked while no thread computes, still loses its lease.
 """
 
-from __future__ import annotations
-
 import asyncio
 import threading
 import time

@@ -1,7 +1,5 @@
 """The application's end of the step protocol, as an ASGI app. It obeys signed requests only."""
 
-from __future__ import annotations
-
 from collections.abc import Awaitable, Callable, Mapping, MutableMapping
 from typing import Any
 
@@ -57,7 +55,7 @@ class Application:
             return 401, {"error": "signature"}
         try:
             arguments, current = _read(parse(bytes(body), JSON_DEPTH + 2))
-        except (Mismatch, KeyError, TypeError, ValueError):
+        except Mismatch, KeyError, TypeError, ValueError:
             return 400, {"error": "request"}
         return reply_of(await self._carry_out(arguments, current))
 

@@ -1,7 +1,5 @@
 """What the engine asks of a queue, and every way in which an attempt can end."""
 
-from __future__ import annotations
-
 from collections.abc import Awaitable, Callable
 from typing import Protocol
 

@@ -1,7 +1,5 @@
 """What a Python handler can know of its attempt, and the ways in which it may not answer."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from contextvars import ContextVar
 from datetime import timedelta

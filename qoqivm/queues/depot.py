@@ -1,7 +1,5 @@
 """What every kind of queue has in common: one gate, and a carrier for each of its steps."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 
 from qoqivm.persist.store import Store

@@ -1,7 +1,5 @@
 """Make a handler's arguments what their annotations ask for."""
 
-from __future__ import annotations
-
 import dataclasses
 from collections.abc import Mapping, Sequence, Set
 from datetime import date, datetime, timedelta

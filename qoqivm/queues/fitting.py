@@ -1,7 +1,5 @@
 """Say why a declared type cannot be what a handler's annotation asks for, where that is plain."""
 
-from __future__ import annotations
-
 import dataclasses
 from collections.abc import Iterable, Mapping, Sequence, Set
 from datetime import date, datetime, timedelta

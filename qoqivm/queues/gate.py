@@ -4,8 +4,6 @@ Places go round the instances in line, one each, so a wide batch never keeps a s
 The limits are the store's to share out, so they hold over all of its daemons.
 """
 
-from __future__ import annotations
-
 import asyncio
 import math
 from collections import OrderedDict

@@ -1,10 +1,9 @@
 """One Python function that carries out a step, wherever it runs."""
 
-from __future__ import annotations
-
 import asyncio
 import inspect
 import traceback
+from annotationlib import Format
 from collections.abc import Callable, Mapping
 from functools import cached_property
 from types import SimpleNamespace
@@ -29,6 +28,11 @@ from qoqivm.queues.naming import paired
 from qoqivm.vm.program import Program, Step
 
 
+def signature_of(function: Callable[..., Any]) -> inspect.Signature:
+    """Its annotations may name what is defined later, or only for a type checker."""
+    return inspect.signature(function, annotation_format=Format.FORWARDREF)
+
+
 class Handler:
     """Its parameters are the step's, by name: as declared, or in snake_case."""
 
@@ -36,7 +40,7 @@ class Handler:
         self.function = function
         self.name = getattr(function, "__name__", type(function).__name__)
         self.is_async = inspect.iscoroutinefunction(function)
-        self._signature = inspect.signature(function)
+        self._signature = signature_of(function)
         self._bindings: dict[tuple[str, ...], list[tuple[str, str, Any]]] = {}
 
     @cached_property
@@ -44,7 +48,7 @@ class Handler:
         """Of the parameters alone, and read late: a dataclass may be defined after the handler."""
         written = {
             name: parameter.annotation
-            for name, parameter in self._signature.parameters.items()
+            for name, parameter in signature_of(self.function).parameters.items()
             if parameter.annotation is not parameter.empty
         }
         function = inspect.unwrap(getattr(self.function, "func", self.function))  # of a partial
@@ -99,7 +103,7 @@ class Handler:
 
     def filled_in_order(self, arguments: list[Any]) -> tuple[Any, ...]:
         hints = [self._hints.get(name, Any) for name in self._signature.parameters]
-        return tuple(map(fill, arguments, hints + [Any] * len(arguments)))
+        return tuple(map(fill, arguments, hints + [Any] * len(arguments), strict=False))
 
     async def invoke(
         self, positional: tuple[Any, ...], named: Mapping[str, Any], current: CurrentStep
@@ -118,7 +122,7 @@ class Handler:
             if (task := asyncio.current_task()) and task.cancelling():
                 raise
             return self.raised(error)  # something that the handler waited for was cancelled
-        except (KeyboardInterrupt, GeneratorExit):
+        except KeyboardInterrupt, GeneratorExit:
             raise
         except BaseException as error:
             return self.raised(error)

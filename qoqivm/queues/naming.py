@@ -1,7 +1,5 @@
 """Find Python's name for a declared one: `unit_cents` for `unitCents`, `from_` for `from`."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from functools import lru_cache
 

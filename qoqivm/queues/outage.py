@@ -4,8 +4,6 @@ While it is down, one attempt leaves after each rest. The rests go by the clock,
 so an attempt that gets through and then takes an hour keeps nobody waiting for that hour.
 """
 
-from __future__ import annotations
-
 import asyncio
 import logging
 from collections.abc import Callable

@@ -1,7 +1,5 @@
 """How many of a queue's attempts may be under way, and how fast they may leave."""
 
-from __future__ import annotations
-
 from contextlib import suppress
 
 from msgspec import Struct

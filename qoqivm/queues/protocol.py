@@ -1,7 +1,5 @@
 """A step over HTTP: its request, its signature, and what each answer means. See spec/steps.md."""
 
-from __future__ import annotations
-
 import base64
 import hmac
 import time

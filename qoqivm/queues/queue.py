@@ -1,9 +1,7 @@
 """A queue of Python handlers, to run inside an engine or, as an ASGI app, in another process."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping
-from typing import Any, Protocol, TypeVar, overload
+from typing import Any, Protocol, overload
 
 from qoqivm import errors
 from qoqivm.queues.asgi import Application, Receive, Scope, Send
@@ -16,8 +14,6 @@ from qoqivm.queues.pace import Pace
 from qoqivm.queues.protocol import checked, named_arguments
 from qoqivm.vm.json import Mismatch, to_python
 from qoqivm.vm.program import Program
-
-F = TypeVar("F", bound=Callable[..., Any])
 
 
 class Declarations(Protocol):
@@ -46,9 +42,9 @@ class Queue:
         self._application = None if secret is None else self.asgi(secret)
 
     @overload
-    def step(self, function: F, /, *, name: str | None = None) -> F: ...
+    def step[F: Callable[..., Any]](self, function: F, /, *, name: str | None = None) -> F: ...
     @overload
-    def step(self, /, *, name: str | None = None) -> Callable[[F], F]: ...
+    def step[F: Callable[..., Any]](self, /, *, name: str | None = None) -> Callable[[F], F]: ...
     def step(self, function: Any = None, /, *, name: str | None = None) -> Any:
         """Make a function the handler of the step of its name, as declared or in snake_case."""
         if function is None:

@@ -1,10 +1,9 @@
 """A queue whose steps are POSTed to an application in another process."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
+
+lazy import aiohttp
 
 from qoqivm import errors
 from qoqivm.persist.store import Store
@@ -23,9 +22,6 @@ from qoqivm.queues.protocol import body_of, key_of, outcome_of, signed_headers
 from qoqivm.vm.json import Mismatch, dumps
 from qoqivm.vm.limits import Limits
 from qoqivm.vm.program import Program
-
-if TYPE_CHECKING:
-    import aiohttp
 
 _CONNECT_S = 5.0
 _IDLE_S = 1.0  # shorter than servers keep a connection, or they could close it under a request
@@ -72,8 +68,6 @@ class RemoteDepot(GatedDepot):
         self._answer_bytes = 0
 
     async def open(self, store: Store, limits: Limits) -> None:
-        import aiohttp
-
         await super().open(store, limits)
         self._answer_bytes = limits.value_bytes * _JSON_OVERHEAD
         timeout = aiohttp.ClientTimeout(total=None, sock_connect=_CONNECT_S)
@@ -98,8 +92,6 @@ class RemoteDepot(GatedDepot):
         return []  # only a request can tell what the application knows
 
     async def deliver(self, request: Request) -> Outcome:
-        import aiohttp
-
         try:
             body = dumps(body_of(request))
         except Mismatch as error:

@@ -5,8 +5,6 @@ from exiting. The standard pool can promise neither. A thread is used again, so 
 keeps in it, such as a database connection, is too.
 """
 
-from __future__ import annotations
-
 import asyncio
 import contextvars
 import os

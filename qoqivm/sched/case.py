@@ -4,8 +4,6 @@ A waitable is a plain tuple whose first item is its Kind, so a snapshot can hold
 the scheduler makes of it while a task waits, and makes again after a restore.
 """
 
-from __future__ import annotations
-
 from collections import OrderedDict
 from collections.abc import Hashable
 from typing import TYPE_CHECKING, ClassVar

@@ -4,8 +4,6 @@ A value is handed straight to a parked receiver if there is one, so a channel ne
 values and has receivers in line.
 """
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING
 
 from qoqivm.sched import waking

@@ -1,7 +1,5 @@
 """What turns have decided, beside the snapshot, and is still to be written."""
 
-from __future__ import annotations
-
 from msgspec import Struct
 
 from qoqivm.persist.records import Watch

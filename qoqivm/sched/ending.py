@@ -1,7 +1,5 @@
 """How an instance ends: steps under way finish, children are cancelled, undos run."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING
 
 from qoqivm.persist.records import Status, Watch, WatchMode

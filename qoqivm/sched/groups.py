@@ -4,8 +4,6 @@ Each keeps a cursor on the first item that has not succeeded, so a group costs t
 to its size in whatever order its tasks end.
 """
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING
 
 from qoqivm.sched import waking

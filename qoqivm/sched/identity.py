@@ -4,8 +4,6 @@ Each is a keyed hash of a counter, so none gives away the seed or another of the
 on a place in the code.
 """
 
-from __future__ import annotations
-
 from hashlib import blake2b
 
 from qoqivm.vm.limits import NAME_BYTES

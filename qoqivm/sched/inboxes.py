@@ -4,8 +4,6 @@ Unread messages stay in the store, never in the snapshot. They are read a page a
 task wants one, so a long backlog costs a wake-up nothing.
 """
 
-from __future__ import annotations
-
 from collections import deque
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, cast

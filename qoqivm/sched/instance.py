@@ -4,8 +4,6 @@ It does no I/O. The engine hands in news and answers, runs a turn, and takes fro
 effects and calls. If the turn fails, the whole object is thrown away.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping, Sequence
 from typing import cast
 

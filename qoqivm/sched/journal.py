@@ -1,7 +1,5 @@
 """An instance's history, from when something happens until it is written."""
 
-from __future__ import annotations
-
 from collections import deque
 from collections.abc import Callable, Iterable
 

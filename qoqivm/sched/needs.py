@@ -1,7 +1,5 @@
 """What a turn may ask of the engine part way. None of it writes, and no task runs meanwhile."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from msgspec import Struct

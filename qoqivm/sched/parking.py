@@ -1,7 +1,5 @@
 """Begin a task's `wait`: make cases of its waitables, and park it unless one has happened."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 

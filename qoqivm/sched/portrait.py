@@ -1,7 +1,5 @@
 """Tasks as a person reads them: where each stands, what it holds and what it waits for."""
 
-from __future__ import annotations
-
 from itertools import islice
 from typing import Any
 

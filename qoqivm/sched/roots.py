@@ -4,8 +4,6 @@ Root 0 is the header, which belongs to the scheduler's owner. Root n is task n, 
 call n. Lines, timers and the ready queue are not kept: each task's `order` gives them back.
 """
 
-from __future__ import annotations
-
 from qoqivm.sched import parking
 from qoqivm.sched.scheduler import Scheduler
 from qoqivm.sched.task import Call, Task

@@ -5,8 +5,6 @@ is let in one thing at a time, oldest first, and `moment` moves to the time of e
 an hour's outage unfold in the order it would have had, and a race goes to what happened first.
 """
 
-from __future__ import annotations
-
 import heapq
 from collections import OrderedDict, deque
 from collections.abc import Hashable, Sequence

@@ -1,7 +1,5 @@
 """A task, a call that it has asked for, and the plain data that each becomes in a snapshot."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING
 
 from qoqivm.vm.fiber import Frame

@@ -1,7 +1,5 @@
 """Timers. Each is written down as the moment at which it ends."""
 
-from __future__ import annotations
-
 import heapq
 
 from qoqivm.sched.case import Case, Kind

@@ -1,7 +1,5 @@
 """What is wrong with a scheduler in which nothing can go on: a deadlock, or a failure unheard."""
 
-from __future__ import annotations
-
 from qoqivm.sched.scheduler import Halted, Scheduler
 from qoqivm.sched.task import MAIN, Task
 from qoqivm.vm.failure import Failure

@@ -3,8 +3,6 @@
 A task leaves every line that it stands in before it goes on, so only one of its cases is taken.
 """
 
-from __future__ import annotations
-
 import heapq
 from collections.abc import Hashable
 from typing import TYPE_CHECKING

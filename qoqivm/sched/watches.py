@@ -4,8 +4,6 @@ The store watches the whole set and wakes the instance once. What the wait gives
 one query, and if the set no longer bears it out (a member was resumed), the watch is set again.
 """
 
-from __future__ import annotations
-
 from collections.abc import Collection, Mapping, Sequence
 
 from qoqivm.persist.records import ENDED, SETTLED, Row, Watch, WatchMode
@@ -27,7 +25,7 @@ _MODES = {
     Gather.SELECT: WatchMode.ANY_SETTLED,
     Gather.JOIN: WatchMode.ALL_SETTLED,
 }
-_PENDING = object()
+_PENDING = sentinel("_PENDING")
 
 
 def listed(names: Collection[str]) -> str:

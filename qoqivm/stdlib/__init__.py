@@ -3,17 +3,14 @@
 Running stored bytecode imports no compiler, and only the natives that the bytecode names.
 """
 
-from __future__ import annotations
-
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from qoqivm.stdlib.registry import find_native
+lazy from qoqivm.compiler.check import Library
 
 if TYPE_CHECKING:
-    from qoqivm.compiler.check import Library
-
     LIBRARY: Library
 
 __all__ = ["FOLDER", "LIBRARY", "find_native", "read_module"]
@@ -34,8 +31,6 @@ def _paths() -> dict[str, Path]:
 
 @cache
 def _library() -> Library:
-    from qoqivm.compiler.check import Library
-
     return Library(read_module)
 
 

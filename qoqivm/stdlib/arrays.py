@@ -1,7 +1,5 @@
 """Arrays. What calls a user's function is in arrays.qi, and hands the keys that it made to here."""
 
-from __future__ import annotations
-
 import math
 import operator
 from collections.abc import Callable

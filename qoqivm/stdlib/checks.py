@@ -1,10 +1,7 @@
 """What natives have in common: the checks of 64 bits, limits and arguments, and their errors."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator
 from time import perf_counter
-from typing import TypeVar
 
 from qoqivm.vm.compare import freeze
 from qoqivm.vm.failure import Failure
@@ -12,8 +9,6 @@ from qoqivm.vm.machine import Machine
 from qoqivm.vm.runtime import require_room
 from qoqivm.vm.show import show
 from qoqivm.vm.values import INT_MAX, INT_MIN, Struct, Value, Variant, err, shape
-
-T = TypeVar("T")
 
 
 def fit_int(number: int, what: str) -> int:
@@ -51,7 +46,7 @@ def require_time(machine: Machine) -> None:
         raise Failure("budget", "a call to the library ran past the time budget of a turn")
 
 
-def paced(machine: Machine, items: Iterable[T]) -> Iterator[T]:
+def paced[T](machine: Machine, items: Iterable[T]) -> Iterator[T]:
     for item in items:
         require_time(machine)
         yield item

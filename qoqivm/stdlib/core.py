@@ -1,7 +1,5 @@
 """Printing, failing and ordering, for values of any type."""
 
-from __future__ import annotations
-
 from typing import NoReturn
 
 from qoqivm.stdlib.checks import paced

@@ -1,7 +1,5 @@
 """`Dict`, which is Python's own dict."""
 
-from __future__ import annotations
-
 import operator
 
 from qoqivm.stdlib.checks import touch

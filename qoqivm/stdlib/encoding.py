@@ -1,7 +1,5 @@
 """Base64, hexadecimal, percent-encoding and HTML. Each counts its output before it makes it."""
 
-from __future__ import annotations
-
 import base64
 import html
 import re

@@ -1,7 +1,5 @@
 """The natives of std.flow: what a flow asks of its instance, and a step of its attempt."""
 
-from __future__ import annotations
-
 from datetime import datetime
 from typing import Protocol, cast
 
@@ -20,6 +18,7 @@ from qoqivm.vm.json import Mismatch, dumps, to_plain
 from qoqivm.vm.machine import Machine
 from qoqivm.vm.snapshot import clone, pack
 from qoqivm.vm.values import INBOX, Struct, Value, Variant, err, ok, shape
+lazy from qoqivm.stdlib.sql import CONNECTION
 
 _SEND_ERROR = shape("std.flow.SendError", None, ("kind", "message"))
 
@@ -104,8 +103,6 @@ def retry(machine: Machine, reason: str, delay: Struct) -> None:
 
 @native("flow.store")
 async def store(host: StepHost) -> Variant:
-    from qoqivm.stdlib.sql import CONNECTION
-
     try:
         return ok(Struct(CONNECTION, [await host.store()]))
     except DatabaseError as error:

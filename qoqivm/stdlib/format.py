@@ -1,7 +1,5 @@
 """Numbers as text. A Float is rounded as it prints, so 2.675 to two decimals is 2.68."""
 
-from __future__ import annotations
-
 import math
 from decimal import ROUND_HALF_UP, Context, Decimal
 

@@ -1,7 +1,5 @@
 """Digests and signatures of texts."""
 
-from __future__ import annotations
-
 import hashlib
 import hmac
 

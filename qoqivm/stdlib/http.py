@@ -4,8 +4,6 @@ A request that can change something leaves at most once. An error names the serv
 rest of the URL or a header's value, since those hold passwords and keys.
 """
 
-from __future__ import annotations
-
 import asyncio
 import re
 from contextlib import suppress

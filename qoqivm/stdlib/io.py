@@ -1,7 +1,5 @@
 """Files and standard input. Every call to the system is made on a thread, off the event loop."""
 
-from __future__ import annotations
-
 import asyncio
 import os
 import secrets

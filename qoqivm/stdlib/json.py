@@ -1,7 +1,5 @@
 """JSON for programs, by the same rules as the JSON that comes in and goes out over HTTP."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Hands a log line to the host, with fields that are fixed as they were at the call."""
 
-from __future__ import annotations
-
 from qoqivm.stdlib.registry import native
 from qoqivm.vm.machine import Machine
 from qoqivm.vm.show import show

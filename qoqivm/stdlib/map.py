@@ -1,7 +1,5 @@
 """`Map`, and what a `Set` has in common with it: entries under the frozen forms of their keys."""
 
-from __future__ import annotations
-
 from qoqivm.stdlib.checks import paced, touch
 from qoqivm.stdlib.registry import native
 from qoqivm.vm.compare import freeze

@@ -1,7 +1,5 @@
 """Numbers. An Int never wraps, and a Float follows IEEE 754 where Python would raise."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 
@@ -54,7 +52,7 @@ def int_power(base: int, exponent: int) -> int:
 def power(base: float, exponent: float) -> float:
     try:
         return math.pow(base, exponent)
-    except (OverflowError, ValueError):
+    except OverflowError, ValueError:
         if base < 0 and exponent % 1:
             return math.nan
         return math.copysign(math.inf, base) if exponent % 2 == 1 else math.inf

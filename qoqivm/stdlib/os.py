@@ -1,7 +1,5 @@
 """The environment, and other programs: run with no shell, and never left running behind."""
 
-from __future__ import annotations
-
 import asyncio
 import os
 import signal

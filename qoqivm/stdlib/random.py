@@ -1,7 +1,5 @@
 """Random values, all drawn from the host, so that an instance's generator is in its snapshot."""
 
-from __future__ import annotations
-
 from hashlib import shake_256
 from random import Random
 from uuid import UUID

@@ -1,7 +1,5 @@
 """`Range`, by way of Python's range, which is exact at the ends of an Int and beyond them."""
 
-from __future__ import annotations
-
 from qoqivm.stdlib.checks import fit_int, require_array_room
 from qoqivm.stdlib.registry import native
 from qoqivm.vm.failure import Failure

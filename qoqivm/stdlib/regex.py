@@ -4,8 +4,6 @@ The loops over matches are in regex.qi, where the machine can pause them. They n
 the iterator that a Scan holds is never in a snapshot.
 """
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 from functools import lru_cache

@@ -3,25 +3,20 @@
 A name is part of stored bytecode: once released, it keeps its parameters and its meaning.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from importlib import import_module
 from importlib.util import find_spec
 from inspect import iscoroutinefunction
-from typing import TypeVar
 
 from qoqivm.vm.natives import Native
 from qoqivm.vm.values import Value
-
-F = TypeVar("F", bound=Callable[..., Value])
 
 NATIVES: dict[str, Native] = {}
 # Trials run a whole engine, so their natives live above it and register themselves here.
 _ELSEWHERE = {"trial": "qoqivm.testing.natives"}
 
 
-def native(
+def native[F: Callable[..., Value]](
     name: str, *, takes_machine: bool = False, mutates: bool = False, world: bool = False
 ) -> Callable[[F], F]:
     """Register a function under `name`. An `async def` is awaited, and takes the World first."""

@@ -1,7 +1,5 @@
 """`Set`. Of two equal items it keeps the one that came first."""
 
-from __future__ import annotations
-
 from qoqivm.stdlib.checks import frozen_forms, require_array_room, touch
 from qoqivm.stdlib.registry import native
 from qoqivm.vm.compare import freeze

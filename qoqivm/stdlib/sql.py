@@ -4,13 +4,10 @@ A connection's transactions form one stack, so two that overlapped could commit 
 other's work. Each connection therefore has at most one, and a nested one belongs to that.
 """
 
-from __future__ import annotations
-
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from functools import wraps
-from typing import ParamSpec
 from weakref import WeakSet
 
 from qoqivm.persist.database import Database, DatabaseError, Scalar, Table, open_database
@@ -18,8 +15,6 @@ from qoqivm.stdlib.checks import library_error
 from qoqivm.stdlib.registry import native
 from qoqivm.stdlib.world import World
 from qoqivm.vm.values import Struct, Value, Variant, ok, shape
-
-P = ParamSpec("P")
 
 CONNECTION = shape("std.sql.Connection", None, ("handle",))
 ROW = shape("std.sql.Row", None, ("values",))
@@ -58,7 +53,7 @@ class _Transaction:
 _in_transaction: WeakSet[Database | _Transaction] = WeakSet()
 
 
-def _as_result(function: Callable[P, Awaitable[Value]]) -> Callable[P, Awaitable[Variant]]:
+def _as_result[**P](function: Callable[P, Awaitable[Value]]) -> Callable[P, Awaitable[Variant]]:
     @wraps(function)
     async def answer(*args: P.args, **kwargs: P.kwargs) -> Variant:
         try:

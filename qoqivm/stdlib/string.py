@@ -1,7 +1,5 @@
 """Texts. Whatever can make a much longer text, or a long array, counts before it allocates."""
 
-from __future__ import annotations
-
 import math
 import operator
 import re

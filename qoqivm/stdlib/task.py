@@ -1,7 +1,5 @@
 """The natives of std.task and the timers of std.time. They make waitables and handles only."""
 
-from __future__ import annotations
-
 from typing import Protocol, cast
 
 from qoqivm.sched import channels, groups

@@ -1,7 +1,5 @@
 """The two things that std.test cannot say in the language: they depend on a value's type."""
 
-from __future__ import annotations
-
 from qoqivm.stdlib.arrays import index_of
 from qoqivm.stdlib.checks import excerpt
 from qoqivm.stdlib.map import has

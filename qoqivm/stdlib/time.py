@@ -1,7 +1,5 @@
 """Durations and dates. A Date is only a moment and a zone's name: its parts are worked out here."""
 
-from __future__ import annotations
-
 import calendar
 import math
 import re
@@ -9,7 +7,6 @@ from collections.abc import Callable
 from datetime import datetime, timedelta
 from fractions import Fraction
 from functools import wraps
-from typing import ParamSpec, TypeVar
 
 from qoqivm.stdlib.checks import excerpt, fit_int, fit_text
 from qoqivm.stdlib.registry import native
@@ -19,11 +16,8 @@ from qoqivm.vm.failure import Failure
 from qoqivm.vm.machine import Machine
 from qoqivm.vm.values import DATE, DURATION, Struct
 
-P = ParamSpec("P")
-T = TypeVar("T")
 
-
-def _on_the_calendar(function: Callable[P, T]) -> Callable[P, T]:
+def _on_the_calendar[**P, T](function: Callable[P, T]) -> Callable[P, T]:
     """Turn Python's refusal of a date, such as 30 February or the year 10,000, into R0007."""
 
     @wraps(function)

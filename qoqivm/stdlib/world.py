@@ -1,9 +1,7 @@
 """What an awaited native may ask of the step or the `main` that it runs in, and its bounds."""
 
-from __future__ import annotations
-
 from collections.abc import Awaitable, Callable, Hashable
-from typing import Protocol, TypeVar
+from typing import Protocol
 
 from qoqivm.vm.failure import Failure
 from qoqivm.vm.limits import Limits
@@ -13,9 +11,6 @@ _CHUNK_BYTES = 256 * 1024
 
 class Closable(Protocol):
     async def close(self) -> None: ...
-
-
-C = TypeVar("C", bound=Closable)
 
 
 class World(Protocol):
@@ -29,7 +24,7 @@ class World(Protocol):
     def own(self, close: Callable[[], Awaitable[None]]) -> None:
         """Have `close` awaited when the step or `main` ends, however it ends."""
 
-    def shared(self, key: Hashable, make: Callable[[], C]) -> C:
+    def shared[C: Closable](self, key: Hashable, make: Callable[[], C]) -> C:
         """The engine's one object under `key`, made on first use and closed with the engine."""
 
 

@@ -1,15 +1,11 @@
 """An event loop whose clock moves only when told, and then leaps from timer to timer."""
 
-from __future__ import annotations
-
 import asyncio
 import math
 import selectors
 from collections.abc import Callable, Coroutine
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, TypeVar
-
-T = TypeVar("T")
+from typing import Any
 
 START_MS = 1_735_689_600_000  # 2025-01-01T00:00:00Z
 _POLL_S = 0.05
@@ -55,7 +51,7 @@ class VirtualLoop(asyncio.SelectorEventLoop):
         """Make the `advance` under way end at the present moment."""
         self._until_ms = self._now_ms
 
-    def complete(self, work: Coroutine[Any, Any, T]) -> T:
+    def complete[T](self, work: Coroutine[Any, Any, T]) -> T:
         """Run something that needs no time to pass, and whatever follows from it."""
         task = self.create_task(work)
         self.advance()

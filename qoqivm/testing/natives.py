@@ -1,11 +1,8 @@
 """The natives of flow.test: a Trial, driven from a .qi test."""
 
-from __future__ import annotations
-
 from collections.abc import Awaitable, Callable, Iterator
 from functools import wraps
 from time import perf_counter
-from typing import ParamSpec
 
 from qoqivm import errors
 from qoqivm.engine.attempt import Attempt
@@ -18,12 +15,10 @@ from qoqivm.vm.machine import Machine
 from qoqivm.vm.snapshot import unpack
 from qoqivm.vm.values import Closure, Struct, Value, shape
 
-P = ParamSpec("P")
-
 _TRIAL = shape("std.flow.Trial", None, ("handle",))
 
 
-def _trial_native(name: str, machine: bool = False) -> Callable[[Callable[P, Value]], object]:
+def _trial_native[**P](name: str, machine: bool = False) -> Callable[[Callable[P, Value]], object]:
     """What the engine refuses is a mistake in the test's call."""
 
     def register(function: Callable[P, Value]) -> object:

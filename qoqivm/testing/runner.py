@@ -1,7 +1,5 @@
 """Find and run the functions `test...()` of the files `*_test.qi`."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from time import perf_counter

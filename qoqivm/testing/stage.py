@@ -1,7 +1,5 @@
 """What a trial runs on: the real engine, a store in memory, a virtual clock and one crash."""
 
-from __future__ import annotations
-
 import asyncio
 import random
 from collections import Counter

@@ -1,16 +1,13 @@
 """Try a flow out: on the real engine, with steps replaced at will, and crashed at every write."""
 
-from __future__ import annotations
-
 import asyncio
-import inspect
 import os
 import sys
 import weakref
 from asyncio import CancelledError
 from collections.abc import Callable, Coroutine, Iterator, Mapping
 from itertools import product
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 from qoqivm import errors
 from qoqivm.engine import finding
@@ -22,14 +19,13 @@ from qoqivm.engine.views import View
 from qoqivm.lengths import Length, seconds_of
 from qoqivm.persist.records import ENDED
 from qoqivm.queues.contract import Answered, Outcome
-from qoqivm.queues.handler import Handler
+from qoqivm.queues.handler import Handler, signature_of
 from qoqivm.queues.protocol import checked
 from qoqivm.testing.stage import Crash, Replacement, Stage
 from qoqivm.vm import program as bytecode
 from qoqivm.vm.json import to_python
 from qoqivm.vm.snapshot import unpack
 
-T = TypeVar("T")
 _Act = Callable[["Trial"], object]
 
 
@@ -83,7 +79,7 @@ class Trial:
         self._posted = False
         self._do(self._stage.engine.start(flow, name, fields))
 
-    def _do(self, verb: Coroutine[Any, Any, T], length_ms: int = 0) -> T:
+    def _do[T](self, verb: Coroutine[Any, Any, T], length_ms: int = 0) -> T:
         task = self._stage.loop.create_task(verb)
         self._stage.advance(length_ms)
         for fake in self._fakes:
@@ -153,7 +149,7 @@ class Trial:
         """Run `function` for the step, with its arguments in order, as a queue's handler runs."""
         names = [each.name for each in self._program.steps[self._step_named(step)].parameters]
         try:
-            inspect.signature(function).bind(*names)
+            signature_of(function).bind(*names)
         except TypeError:
             raise errors.Invalid(f"what replaces '{step}' must take ({', '.join(names)})") from None
         fake = _Fake(function)

@@ -4,8 +4,6 @@ One program always gives the same bytes, and only a verified program goes in or 
 Layout: spec/bytecode.md.
 """
 
-from __future__ import annotations
-
 import struct
 import zlib
 

@@ -4,8 +4,6 @@ Each works at any depth without recursion, and ends on values that hold themselv
 equals a number, though Python's does.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
@@ -24,7 +22,10 @@ ORDERED = _NUMBERS | _EXACT
 _KEY_PARTS = 16_000_000
 # Maps inside the values of Maps inside a key: the one nesting that a frozen form keeps.
 _KEY_MAP_DEPTH = 32
-TRUE, FALSE, _NAN, END = object(), object(), object(), object()
+TRUE = sentinel("TRUE")
+FALSE = sentinel("FALSE")
+_NAN = sentinel("_NAN")
+END = sentinel("END")
 
 _Pairs = Iterator[tuple[Value, Value]]
 

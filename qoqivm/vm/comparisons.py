@@ -3,8 +3,6 @@
 Python sorts by keys many times faster than any code that calls a function for each pair.
 """
 
-from __future__ import annotations
-
 from qoqivm.vm import opcodes as op
 from qoqivm.vm.program import Function
 from qoqivm.vm.values import Value

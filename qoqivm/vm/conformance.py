@@ -3,8 +3,6 @@
 Generics are erased, so a holder is judged by what it holds: `[]` is an array of anything.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 
 from qoqivm.vm import opcodes as op

@@ -5,11 +5,10 @@ such as "+02:00", or a name such as "Europe/Paris". A date that names no zone is
 this machine's zone, and what is finer than a millisecond is dropped.
 """
 
-from __future__ import annotations
-
 import re
 from contextlib import suppress
 from datetime import UTC, date, datetime, time, timedelta, timezone, tzinfo
+lazy from zoneinfo import ZoneInfo
 
 MILLISECOND = timedelta(milliseconds=1)
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
@@ -40,8 +39,6 @@ def find_zone(zone: str) -> tzinfo:
         return UTC
     if re.fullmatch(r"[+-]([01]\d|2[0-3])(:[0-5]\d){1,2}", zone, re.ASCII):
         return timezone(time.fromisoformat(f"00:00{zone}").utcoffset() or timedelta())
-    from zoneinfo import ZoneInfo
-
     # ZoneInfo takes the name for a path, and then for a module: let it see only likely ones.
     if re.fullmatch(r"([A-Za-z][\w+-]{0,40}/){0,2}[A-Za-z][\w+-]{0,40}", zone, re.ASCII):
         with suppress(KeyError, ValueError, OSError):

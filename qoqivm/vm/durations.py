@@ -3,8 +3,6 @@
 A text gives an exact number of milliseconds or is refused, and what is formatted parses back.
 """
 
-from __future__ import annotations
-
 import re
 
 from qoqivm.vm.values import INT_MAX, INT_MIN

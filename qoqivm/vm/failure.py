@@ -1,7 +1,5 @@
 """How a running program fails."""
 
-from __future__ import annotations
-
 from qoqivm.vm.values import FAILURE, Struct
 
 # The word that a program sees in `Failure.kind`, and the code that a person sees.

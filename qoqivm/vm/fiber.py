@@ -1,7 +1,5 @@
 """A task's calls as plain data, and the reasons for which running them stops."""
 
-from __future__ import annotations
-
 from msgspec import Struct
 
 from qoqivm.vm.failure import Failure

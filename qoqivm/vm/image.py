@@ -3,11 +3,8 @@
 An image holds nothing of any one run, so all the instances of a version share it.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 from qoqivm.vm import opcodes as op
 from qoqivm.vm.limits import Limits
@@ -15,9 +12,7 @@ from qoqivm.vm.link import Linked
 from qoqivm.vm.natives import Natives
 from qoqivm.vm.program import Function, Program
 from qoqivm.vm.values import Value
-
-if TYPE_CHECKING:
-    from qoqivm.vm.translate.entry import Translator
+lazy from qoqivm.vm.translate.entry import Translator
 
 # A lap is a call, or a pass of a loop. A run's first few are always interpreted, so that a usual
 # turn never pays for entering translated code only to unwind it at its next suspension.
@@ -61,6 +56,4 @@ class Image:
 
     @cached_property
     def translator(self) -> Translator:
-        from qoqivm.vm.translate.entry import Translator
-
         return Translator(self)

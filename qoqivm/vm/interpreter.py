@@ -4,8 +4,6 @@ Whenever this returns or raises, the frames are complete: the innermost has give
 of its last instruction, and stands after it.
 """
 
-from __future__ import annotations
-
 import sys
 from time import perf_counter
 from types import FrameType
@@ -29,7 +27,7 @@ if TYPE_CHECKING:
 # Of the host's stack. A host with less to spare gets the interpreter, which does not recurse.
 _FRAMES_FOR_NATIVES = 120
 _FRAMES_TO_TRANSLATE = 150
-_LAP = object()  # a call or a pass of a loop has just begun
+_LAP = sentinel("_LAP")  # a call or a pass of a loop has just begun
 
 
 def interpret(machine: Machine, frames: list[Frame], until_s: float) -> Stop:

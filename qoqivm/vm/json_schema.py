@@ -4,8 +4,6 @@ The asked-for type stands at the top. Structs and enums inside it are named once
 a type may hold itself. Every "title" is a type as a program spells it, or a variant's name.
 """
 
-from __future__ import annotations
-
 from typing import Any
 from urllib.parse import quote
 

@@ -4,8 +4,6 @@ Each becomes (action, x, y), its operands looked up once. The interpreter carrie
 the commonest instructions itself; every other is a small function made from the opcode table.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from functools import cache
 from typing import TYPE_CHECKING, Any

@@ -4,8 +4,6 @@ A task is a list of frames, and nothing else. Between two runs the machine knows
 whoever holds the frames may store them, or give them to another machine.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Container, Iterator, Sequence
 from time import perf_counter, thread_time

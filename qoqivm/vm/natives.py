@@ -1,7 +1,5 @@
 """What a native function is, and what it may ask of whoever runs the program."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Protocol
 

@@ -16,8 +16,6 @@ The verifier holds code to these shapes, which are what lets it be translated:
 - Code never runs off its end. Instructions that nothing reaches are allowed.
 """
 
-from __future__ import annotations
-
 from enum import Enum, auto
 
 from msgspec import Struct

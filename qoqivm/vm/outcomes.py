@@ -4,14 +4,10 @@ Each is its JSON form, a dict of one key. So it needs no converting on its way o
 read straight from the HTTP API is equal to it.
 """
 
-from __future__ import annotations
-
-from typing import Generic, TypeVar, overload
-
-T = TypeVar("T")
+from typing import overload
 
 
-class Ok(dict[str, T], Generic[T]):
+class Ok[T](dict[str, T]):
     """It worked, and gave `value`. `Ok()` is for a Result<Void, E>."""
 
     __slots__ = ()
@@ -32,7 +28,7 @@ class Ok(dict[str, T], Generic[T]):
         return f"Ok({self.value!r})"
 
 
-class Err(dict[str, T], Generic[T]):
+class Err[T](dict[str, T]):
     """It did not work, for `reason`. This is an answer like any other, not an exception."""
 
     __slots__ = ()

@@ -5,8 +5,6 @@ and comments, layout and sugar are gone. Each place where a frame can stand has 
 the code. Execution never reads it. Kinds are stored, so their numbers never change.
 """
 
-from __future__ import annotations
-
 from enum import IntEnum
 
 from msgspec import Struct, msgpack

@@ -1,7 +1,5 @@
 """A compiled program: its functions, and what the engine must know of its steps and flows."""
 
-from __future__ import annotations
-
 from msgspec import Struct
 
 from qoqivm.vm.types import Declaration, Field, Impl, Type

@@ -1,7 +1,5 @@
 """What the Python in the opcode table may name: the checks and failures of single instructions."""
 
-from __future__ import annotations
-
 import math
 from contextlib import suppress
 from functools import cache

@@ -3,8 +3,6 @@
 Works at any depth, without recursion. A value met again inside itself is written as `...`.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain

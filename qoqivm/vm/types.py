@@ -1,7 +1,5 @@
 """Types as a compiled program remembers them: for JSON, casts, generated code and upgrades."""
 
-from __future__ import annotations
-
 from msgspec import Struct
 
 

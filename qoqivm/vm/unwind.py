@@ -1,7 +1,5 @@
 """Say where a failure happened, and take it to the handler that is next in line."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 from qoqivm.vm.failure import FATAL, UNCATCHABLE, Failure

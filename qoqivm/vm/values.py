@@ -5,9 +5,7 @@ None, list, tuple and dict. The rest are declared here. Every value says what it
 program's help, so it means the same in a snapshot, in a step and under another version.
 """
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 
@@ -15,7 +13,7 @@ if TYPE_CHECKING:
     from qoqivm.vm.program import Function
 
 # The checker has proved each value's type already; Python's checker cannot know the proof.
-Value: TypeAlias = Any
+type Value = Any
 
 INT_MIN = -(2**63)
 INT_MAX = 2**63 - 1

@@ -4,8 +4,6 @@ What passes has operands in range, one stack depth at each place, and loops of t
 `opcodes` describes. The types of values are the checker's work, and are not proved again.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 from qoqivm.vm import opcodes as op

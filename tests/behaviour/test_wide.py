@@ -11,9 +11,8 @@ import qoqivm
 from qoqivm import sources
 from qoqivm.client.exchange import _encoded
 from qoqivm.client.values import written
-from qoqivm.engine import failures, inspecting, release, views
+from qoqivm.engine import failures, inspecting, release, versions, views
 from qoqivm.persist.verbs import catalog
-from qoqivm.sched.move import upgrade
 from qoqivm.testing import Trial
 from qoqivm.vm import bytecode
 from qoqivm.vm.json import classes, python
@@ -38,7 +37,7 @@ def test_a_deploy_compares_each_old_version_with_the_new_one_alone(memory):
     for n in range(12):
         memory.deploy(version(n))
         memory.start("F", str(n))
-    with counting(upgrade, "Upgrade") as compared:
+    with counting(versions, "Upgrade") as compared:
         assert len(memory.deploy(version(12))["stays"]) == 12
     assert compared.call_count == 12
 

@@ -65,6 +65,14 @@ def verbs_of(kind):
     }
 
 
+@pytest.mark.parametrize("name", [name for name in dir(qoqivm) if name[0].isupper()])
+def test_a_public_class_has_annotations_that_can_be_read(name):
+    """As `help` and `mock.create_autospec` read them. An import for the type checker would fail."""
+    for member, function in inspect.getmembers(getattr(qoqivm, name), inspect.isfunction):
+        if member == "__init__" or not member.startswith("_"):
+            assert inspect.get_annotations(function), member
+
+
 def test_the_clients_have_the_engines_verbs_and_signatures():
     engine, client = verbs_of(qoqivm.Engine), verbs_of(qoqivm.Client)
     assert client == verbs_of(qoqivm.AsyncClient)

@@ -5,7 +5,7 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from enum import Enum, IntEnum, auto
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import pytest
 from pydantic import BaseModel
@@ -14,8 +14,6 @@ from qoqivm import Err, Ok, Queue
 from tests.queues.rig import SECRET, outcome, running
 from tests.queues.test_asgi import served
 from tests.support.virtual import compiled
-
-T = TypeVar("T")
 
 
 @dataclass
@@ -36,7 +34,7 @@ class Price:
 
 
 @dataclass
-class Box(Generic[T]):
+class Box[T]:
     items: list[T]
 
 

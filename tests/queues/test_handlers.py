@@ -18,7 +18,7 @@ def plain(n):
     return 2 * n
 
 
-async def awaited(n: int) -> "NotImportedHere":  # noqa: F821
+async def awaited(n: int) -> NotImportedHere:  # noqa: F821
     return 2 * n
 
 
@@ -28,10 +28,10 @@ def wrapped(**named):
 
 
 class Service:
-    def method(self, n: "int"):
+    def method(self, n: int):
         return 2 * n
 
-    async def __call__(self, n: "int"):
+    async def __call__(self, n: int):
         return 2 * n
 
 

@@ -34,7 +34,7 @@ EXACT = {
 def exact(name, a, b):
     try:
         result = EXACT[name](a, b)
-    except (ZeroDivisionError, ValueError):
+    except ZeroDivisionError, ValueError:
         return None
     return str(result) if INT_MIN <= result <= INT_MAX else None
 

@@ -137,7 +137,7 @@ class Rig:
             if path.is_file() and "pg_wal" not in path.parts and not path.name.endswith("-wal")
         )
 
-    def __enter__(self) -> "Rig":
+    def __enter__(self) -> Rig:
         return self
 
     def __exit__(self, failed: object, *_: object) -> None:

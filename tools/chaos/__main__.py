@@ -1,7 +1,5 @@
 """python -m tools.chaos sqlite|postgres [--orders N] [--faults N] [--seed N] [--limit SECONDS]"""
 
-from __future__ import annotations
-
 import argparse
 import resource
 import signal

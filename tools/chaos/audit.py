@@ -1,7 +1,5 @@
 """Hold what each instance returned against the provider's log and the application's table."""
 
-from __future__ import annotations
-
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """A file system of the store's own, which can be made full without filling any real disk."""
 
-from __future__ import annotations
-
 import os
 import shutil
 import subprocess

@@ -4,8 +4,6 @@ Each fault mends what it broke before it returns, as a supervisor or an administ
 Nothing helps the engine itself.
 """
 
-from __future__ import annotations
-
 import asyncio
 import resource
 import signal

@@ -1,7 +1,5 @@
 """Clients that start orders and approve them, through any daemon, until they are acknowledged."""
 
-from __future__ import annotations
-
 import asyncio
 from collections import Counter
 from itertools import count
@@ -46,7 +44,7 @@ class Load:
                     url, json=body, headers=headers, timeout=timeout
                 ) as reply:
                     status, text = reply.status, await reply.text()
-            except (aiohttp.ClientError, TimeoutError):
+            except aiohttp.ClientError, TimeoutError:
                 self.replies["no reply"] += 1
             else:
                 self.replies[str(status)] += 1

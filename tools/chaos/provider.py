@@ -1,7 +1,5 @@
 """The mock provider. It logs every call, and never gives the same answer twice."""
 
-from __future__ import annotations
-
 import asyncio
 from random import Random
 from typing import NamedTuple, Self

@@ -1,7 +1,5 @@
 """A TCP proxy on loopback that cuts connections, and knows just enough of Postgres to aim."""
 
-from __future__ import annotations
-
 import asyncio
 from typing import Literal, Self
 

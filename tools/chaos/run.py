@@ -1,7 +1,5 @@
 """One run: a burst of orders before each fault, then time to settle, then the audit."""
 
-from __future__ import annotations
-
 import asyncio
 import json
 import re

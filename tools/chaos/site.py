@@ -1,7 +1,5 @@
 """The processes of one run: a store and its daemons. All are gone when it ends."""
 
-from __future__ import annotations
-
 import asyncio
 import base64
 import os

@@ -1,7 +1,5 @@
 """python -m tools.simulate [--first SEED] [--runs N] [--trace] [--source] [--plant BUG]"""
 
-from __future__ import annotations
-
 import argparse
 import sys
 import time

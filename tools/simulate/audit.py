@@ -1,7 +1,5 @@
 """Hear every commit, attempt and acknowledgement, and check what can be checked at that moment."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field

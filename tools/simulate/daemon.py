@@ -1,7 +1,5 @@
 """One life of one daemon: the real engine in a simulated process."""
 
-from __future__ import annotations
-
 import asyncio
 import math
 from functools import lru_cache

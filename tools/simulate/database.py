@@ -4,14 +4,12 @@ Triggers report each committed change, so the checks see what is on disk and not
 believes that it wrote.
 """
 
-from __future__ import annotations
-
 import asyncio
 from collections.abc import Awaitable, Callable
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
-from qoqivm.persist.drivers.driver import Clock, Hints, Lane, Reader, StepSession, T, Transaction
+from qoqivm.persist.drivers.driver import Clock, Hints, Lane, Reader, StepSession, Transaction
 from qoqivm.persist.drivers.memory import MemoryDatabase
 from qoqivm.persist.drivers.sqlite import SqliteDriver, SqliteTransaction, Writer
 from qoqivm.persist.store import Unavailable
@@ -152,7 +150,7 @@ class FaultyDriver(SqliteDriver):
         if self._daemon.cut_off_until_ms > self._run.kernel.now_ms:
             raise Unavailable("the store is away")
 
-    async def read(self, work: Callable[[Reader], Awaitable[T]], kind: str = "quick") -> T:
+    async def read[T](self, work: Callable[[Reader], Awaitable[T]], kind: str = "quick") -> T:
         self._require_connection()
         outcome = await super().read(work, kind)
         if delay_ms := self._run.faults.latency_ms():

@@ -1,7 +1,5 @@
 """Which faults a run has, and when. Each run has a few kinds only, so that rare mixes turn up."""
 
-from __future__ import annotations
-
 from collections import Counter
 from random import Random
 

@@ -3,8 +3,6 @@
 Nothing here reads a real clock or a socket, so the order of all callbacks follows from the seed.
 """
 
-from __future__ import annotations
-
 import asyncio
 import heapq
 import math

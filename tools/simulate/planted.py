@@ -1,7 +1,5 @@
 """Bugs that are put into the engine from outside, to show that the simulation would find them."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass

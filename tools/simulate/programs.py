@@ -4,8 +4,6 @@ The first letter of a label says what it is: a Step, a Message, a Child, a Post 
 instance, or a Debt that the flow itself noted an undo for.
 """
 
-from __future__ import annotations
-
 import hashlib
 from collections.abc import Callable
 from functools import lru_cache

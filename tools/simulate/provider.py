@@ -1,7 +1,5 @@
 """The world that steps reach. It never gives the same answer twice, so a second run shows."""
 
-from __future__ import annotations
-
 import asyncio
 from typing import TYPE_CHECKING
 

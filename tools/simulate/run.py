@@ -1,7 +1,5 @@
 """One run: a few daemons, clients and an operator. Its seed decides everything."""
 
-from __future__ import annotations
-
 import asyncio
 import logging
 import traceback
@@ -10,7 +8,7 @@ from collections.abc import Awaitable, Callable, Coroutine, Iterator
 from contextlib import contextmanager, suppress
 from itertools import count
 from random import Random
-from typing import Any, TypeVar
+from typing import Any
 
 from qoqivm import Engine, errors
 from qoqivm.engine import turns
@@ -23,8 +21,6 @@ from tools.simulate.database import disk
 from tools.simulate.faults import Faults
 from tools.simulate.kernel import Kernel, Process, Violation
 from tools.simulate.programs import ENTRY, MAIN_FLOWS
-
-T = TypeVar("T")
 
 SEEDS_PER_PROGRAM = 250  # neighbours share a program, which takes longer to compile than to run
 _SETTLED_BY_MS = 600_000
@@ -117,7 +113,7 @@ class Run:
             await asyncio.sleep(0.05)
         return self.random.choice(serving)
 
-    async def request(self, verb: Callable[[Engine], Awaitable[T]]) -> T:
+    async def request[T](self, verb: Callable[[Engine], Awaitable[T]]) -> T:
         """Ask any daemon, and ask again until one gives a definite answer."""
         for tries in count():
             with suppress(errors.Unavailable, StoreError):
@@ -125,7 +121,7 @@ class Run:
             await asyncio.sleep(min(0.02 * 2**tries, 2))
         raise AssertionError
 
-    async def _request_of(self, daemon: Daemon, verb: Callable[[Engine], Awaitable[T]]) -> T:
+    async def _request_of[T](self, daemon: Daemon, verb: Callable[[Engine], Awaitable[T]]) -> T:
         reply: asyncio.Future[Any] = self.outside.create_future()
 
         async def serve() -> None:
@@ -156,7 +152,7 @@ class Run:
         for _ in range(1 + self.faults.strikes("duplicate")):
             try:
                 await self.request(lambda engine: engine.send(name, "mail", message, key=message))
-            except (errors.NotFound, errors.InboxFull, errors.Ended):
+            except errors.NotFound, errors.InboxFull, errors.Ended:
                 self.audit.message_refused(message)
             else:
                 self.audit.message_accepted(message)

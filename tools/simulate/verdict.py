@@ -1,7 +1,5 @@
 """Once all has ended: does what each instance saw agree with the world and with the disk?"""
 
-from __future__ import annotations
-
 from qoqivm.persist.verbs.instance import DONE, RESULT_SLOT
 from qoqivm.vm.snapshot import unpack
 from tools.simulate.audit import SETTLED_STEPS, UNDOS, Audit, Call, Instance

@@ -1,9 +1,8 @@
 """The command that opens the console."""
 
-from __future__ import annotations
-
 import os
 import sys
+lazy import webbrowser
 
 import click
 
@@ -31,6 +30,4 @@ def ui(no_open: bool) -> None:
 
 
 def _opened(link: str) -> bool:
-    import webbrowser
-
     return webbrowser.open(link)

@@ -1,7 +1,5 @@
 """Commands for the code that the daemon runs: deploy and versions."""
 
-from __future__ import annotations
-
 import sys
 import time
 from contextlib import suppress
@@ -15,6 +13,8 @@ from qoqivm.cli import options, output
 from qoqivm.cli.draw import deploys
 from qoqivm.cli.options import examples
 from qoqivm.sources import compile_path
+lazy from qoqivm.compiler.diagnostic import CompileError
+lazy from qoqivm.sources import reader_for
 
 _LOOK_S = 0.3
 
@@ -47,9 +47,6 @@ def write_warnings(report: output.View) -> None:
 
 
 def _watch(file: Path, dry: bool) -> NoReturn:
-    from qoqivm.compiler.diagnostic import CompileError
-    from qoqivm.sources import reader_for
-
     reader_for(file)  # refuses what is no file
     while True:
         files = {file}

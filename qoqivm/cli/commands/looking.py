@@ -1,10 +1,9 @@
 """Commands that only look at instances: ls, show and logs."""
 
-from __future__ import annotations
-
 import sys
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
+lazy import time
 
 import click
 
@@ -94,8 +93,6 @@ def show(name: str, width: int) -> None:
 @options.remote
 def logs(name: str, follow: bool) -> None:
     """Print an instance's history and output."""
-    import time
-
     client = options.client()
     if not follow:
         entries = client.history(name)

@@ -1,9 +1,8 @@
 """Commands with which a person steps in: cancel, resume, answer and end."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import TYPE_CHECKING
+lazy from concurrent.futures import ThreadPoolExecutor
 
 import click
 
@@ -40,8 +39,6 @@ def _each(
     client: Client, filters: dict[str, str | None], done: str, act: Callable[[str], object]
 ) -> None:
     """All are listed first, so that none is met again after it has changed."""
-    from concurrent.futures import ThreadPoolExecutor
-
     with output.progress("listing"):
         listed = (it for page in pages(client, filters, None) for it in page["instances"])
         names = [instance["id"] for instance in listed if instance["status"] not in ENDED]
@@ -52,7 +49,7 @@ def _each(
             try:
                 act(name := waiting.pop())
                 acted.append(name)
-            except (IndexError, errors.Ended, errors.NotFound):
+            except IndexError, errors.Ended, errors.NotFound:
                 pass  # It ended meanwhile, or another thread took the last.
             advance()
 

@@ -1,7 +1,5 @@
 """Commands that read a program and run nothing: check, dis and gen."""
 
-from __future__ import annotations
-
 import shutil
 import sys
 from collections.abc import Sequence
@@ -10,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
+lazy from msgspec.structs import replace
 
 from qoqivm import errors
 from qoqivm.cli import options, output
@@ -17,6 +16,12 @@ from qoqivm.cli.draw import words
 from qoqivm.cli.options import examples
 from qoqivm.gen import LANGUAGES, generate
 from qoqivm.sources import compile_path, files_under
+lazy from qoqivm.cli.draw import bytecode
+lazy from qoqivm.cli.draw.instance import headline
+lazy from qoqivm.compiler.diagnostic import CompileError, Severity
+lazy from qoqivm.compiler.render import to_json
+lazy from qoqivm.compiler.source import Source
+lazy from qoqivm.vm.json.mismatch import unknown
 
 if TYPE_CHECKING:
     from qoqivm.compiler.diagnostic import Diagnostic
@@ -34,9 +39,6 @@ def check(paths: Sequence[Path]) -> None:
     A folder stands for the .qi files under it. One that a file above it imports is checked as a
     part of that program.
     """
-    from qoqivm.compiler.diagnostic import CompileError, Severity
-    from qoqivm.compiler.render import to_json
-
     files = [f for path in paths for f in (files_under(path, "*.qi") if path.is_dir() else [path])]
     if not files:
         raise errors.Invalid(f"there is no .qi file under {paths[0]}")
@@ -77,9 +79,6 @@ def check(paths: Sequence[Path]) -> None:
 
 def _seen_from_here(diagnostics: list[Diagnostic], folder: Path) -> list[Diagnostic]:
     """The compiler names a file by its path from the program's folder, and here are several."""
-    from msgspec.structs import replace
-
-    from qoqivm.compiler.source import Source
 
     @cache  # each Source indexes the whole of its text, so a file's diagnostics share one
     def renamed(source: Source) -> Source:
@@ -104,9 +103,6 @@ def _seen_from_here(diagnostics: list[Diagnostic], folder: Path) -> list[Diagnos
 @options.remote
 def dis(file: str | None, function: str | None, instance: str | None) -> None:
     """Show bytecode beside its source."""
-    from qoqivm.cli.draw import bytecode
-    from qoqivm.cli.draw.instance import headline
-
     if (file is None) == (instance is None):
         raise click.UsageError("Give either a FILE or --instance NAME.")
     view: output.View = {"tasks": []}
@@ -137,8 +133,6 @@ def dis(file: str | None, function: str | None, instance: str | None) -> None:
 
 def _named(name: str, program: Program) -> list[Function]:
     """By its whole name or else its last parts, with the closures that it makes."""
-    from qoqivm.vm.json.mismatch import unknown
-
     names = [function.name for function in program.functions]
     wanted = [name] if name in names else [each for each in names if each.endswith(f".{name}")]
     if not wanted:

@@ -1,18 +1,24 @@
 """The command that runs a program in this process, with no daemon."""
 
-from __future__ import annotations
-
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING
+lazy import asyncio
 
 import click
+lazy from msgspec.structs import replace
 
 from qoqivm import errors
 from qoqivm.cli import options, output
 from qoqivm.cli.commands.waiting import conclude
 from qoqivm.cli.options import examples
+lazy from qoqivm.cli.commands.deploying import write_warnings
+lazy from qoqivm.daemon.assembly import make_engine
+lazy from qoqivm.daemon.config import load_settings
+lazy from qoqivm.engine.embedded import compile_file
+lazy from qoqivm.home import Home
+lazy from qoqivm.vm.limits import Limits
 
 if TYPE_CHECKING:
     from qoqivm.engine.engine import Engine
@@ -57,13 +63,6 @@ def run(
         return
     if name is None or arguments:
         raise click.UsageError("--flow needs --id NAME, and takes --fields in the place of ARGS.")
-    import asyncio
-
-    from msgspec.structs import replace
-
-    from qoqivm.daemon.assembly import make_engine
-    from qoqivm.daemon.config import load_settings
-    from qoqivm.home import Home
 
     def echo(_: str, text: str) -> None:
         with suppress(OSError):  # An instance is not stopped for the want of a reader.
@@ -79,9 +78,6 @@ def run(
 
 
 def _run_main(file: str, arguments: Sequence[str]) -> None:
-    from qoqivm.engine.embedded import compile_file
-    from qoqivm.vm.limits import Limits
-
     program = compile_file(file)
     output.write_diagnostics(program.warnings)
     if "main" not in program.bytecode.exports:
@@ -116,10 +112,6 @@ def _run_main(file: str, arguments: Sequence[str]) -> None:
 async def _run_flow(
     engine: Engine, file: str, flow: str, name: str, fields: object, resume: bool
 ) -> output.View:
-    from asyncio import CancelledError
-
-    from qoqivm.cli.commands.deploying import write_warnings
-
     async with engine:
         write_warnings(await engine.deploy(file))
         instance = await engine.start(flow, name, fields)
@@ -127,6 +119,6 @@ async def _run_flow(
             await engine.resume(name)
         try:
             return await engine.get(name, wait=None)
-        except CancelledError:
+        except asyncio.CancelledError:
             output.warn("letting the steps under way finish; run this again to go on")
             raise

@@ -1,15 +1,16 @@
 """The command that is the daemon."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import click
+lazy from msgspec.structs import replace
 
 from qoqivm.cli import options, output
 from qoqivm.cli.commands.deploying import write_warnings
 from qoqivm.cli.draw import deploys
 from qoqivm.cli.options import examples
+lazy from qoqivm.daemon import workers as daemon
+lazy from qoqivm.daemon.config import load_settings
 
 
 @click.command(
@@ -36,10 +37,6 @@ def serve(
     Its token and address are left in $QOQIVM_HOME (~/.qoqivm), where the other commands find them.
     SIGTERM or Ctrl-C lets the steps under way finish. Its log is JSON, on standard error.
     """
-    from msgspec.structs import replace
-
-    from qoqivm.daemon import workers as daemon
-    from qoqivm.daemon.config import load_settings
 
     def announce(url: str, reports: list[output.View]) -> None:
         for report in reports:

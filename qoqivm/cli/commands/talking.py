@@ -1,7 +1,5 @@
 """Commands that tell an instance something: start, send and ask."""
 
-from __future__ import annotations
-
 import click
 
 from qoqivm.cli import options, output

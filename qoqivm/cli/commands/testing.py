@@ -1,19 +1,17 @@
 """The command that runs a program's own tests."""
 
-from __future__ import annotations
-
 import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
+lazy from msgspec.structs import asdict
 
 from qoqivm import errors
 from qoqivm.cli import options, output
-
-if TYPE_CHECKING:
-    from qoqivm.testing.runner import Verdict
+lazy from qoqivm.compiler.diagnostic import CompileError
+lazy from qoqivm.engine.embedded import compile_file
+lazy from qoqivm.testing.runner import Verdict, files_in, run_tests
 
 
 @click.command(epilog=options.examples("test", "test flows/ --filter refund"))
@@ -25,10 +23,6 @@ def test(paths: Sequence[Path], word: str) -> None:
 
     What a test prints is shown only if it fails.
     """
-    from msgspec.structs import asdict
-
-    from qoqivm.testing.runner import files_in
-
     results = []
     for file in files_in(paths or [Path()]):
         for verdict in _verdicts(file, word):
@@ -48,10 +42,6 @@ def test(paths: Sequence[Path], word: str) -> None:
 
 def _verdicts(file: Path, word: str) -> Iterator[Verdict]:
     """A file that does not compile counts as one failed test, and the other files still run."""
-    from qoqivm.compiler.diagnostic import CompileError
-    from qoqivm.engine.embedded import compile_file
-    from qoqivm.testing.runner import Verdict, run_tests
-
     try:
         program = compile_file(file)
     except CompileError as error:

@@ -1,7 +1,5 @@
 """The commands of tokens."""
 
-from __future__ import annotations
-
 import click
 
 from qoqivm.cli import options, output

@@ -1,7 +1,5 @@
 """Commands that wait for instances to settle: result, select and join."""
 
-from __future__ import annotations
-
 import shlex
 import sys
 from collections.abc import Sequence

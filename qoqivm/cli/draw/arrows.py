@@ -1,7 +1,5 @@
 """Jumps as arrows in a margin. The shortest lie nearest the code, so that they cross least."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 
 _LANES = 8  # a jump that finds no lane free has only its operand to say where it goes

@@ -1,7 +1,5 @@
 """A program's bytecode beside its source, and where an instance's tasks stand in it."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from functools import cache
 

@@ -1,7 +1,5 @@
 """What a deploy did to the instances that are alive, and the versions that they are on."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 
 from qoqivm.cli.draw import words

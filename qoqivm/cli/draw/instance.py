@@ -1,7 +1,5 @@
 """Instances for a person on call: what is wrong first, then where it stands, then what to do."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 
 from qoqivm.cli.draw import words

@@ -1,7 +1,5 @@
 """An instruction's operands by what they mean: names for slots and fields, values for constants."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 
 from qoqivm.cli.draw import words

@@ -1,11 +1,10 @@
 """Small things that every view says alike: counts, statuses, moments and lines of source."""
 
-from __future__ import annotations
-
 import time
 from itertools import pairwise
 
 from qoqivm.cli.output import View, json_text
+lazy from qoqivm.compiler.highlight import TERMINAL_STYLES, highlight
 
 _STATUS_STYLES = {
     "running": "cyan",
@@ -52,6 +51,4 @@ def clock(moment_ms: int) -> str:
 
 
 def coloured(source: str) -> list[list[tuple[str, str]]]:
-    from qoqivm.compiler.highlight import TERMINAL_STYLES, highlight
-
     return [[(TERMINAL_STYLES[kind], text) for kind, text in line] for line in highlight(source)]

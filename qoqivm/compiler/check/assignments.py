@@ -1,7 +1,5 @@
 """`=`, `+=` and their like, to a variable, a field or an index."""
 
-from __future__ import annotations
-
 from qoqivm.compiler import typed
 from qoqivm.compiler.check import indexing, members, names, narrowing
 from qoqivm.compiler.check.context import Argument, Context, spoiled

@@ -1,7 +1,5 @@
 """Check the body of one function, by the rule for each kind of expression."""
 
-from __future__ import annotations
-
 from qoqivm.compiler import typed
 from qoqivm.compiler.check import chains, choices, functions, known, literals, operators, statements
 from qoqivm.compiler.check.conditions import as_bool

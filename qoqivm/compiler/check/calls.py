@@ -1,7 +1,5 @@
 """Check a call: count and convert its arguments, infer its type arguments, fill in defaults."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from msgspec import Struct

@@ -4,8 +4,6 @@ A chain may have thousands of links, so it is followed with a loop, and what it 
 far is put in a variable now and then: the typed tree stays shallow.
 """
 
-from __future__ import annotations
-
 from msgspec.structs import replace
 
 from qoqivm.compiler import typed

@@ -1,7 +1,5 @@
 """`if`, `match`, `wait` and `wait match`, as statements and as values."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from qoqivm.compiler import typed

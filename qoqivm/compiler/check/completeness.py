@@ -5,8 +5,6 @@ the forms that its type has, so a branch that is left with no row describes a mi
 (Maranget, "Warnings for pattern matching", 2007).
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator
 
 from qoqivm.compiler import typed

@@ -1,7 +1,5 @@
 """Conditions: what each outcome of a test proves, and which names it binds."""
 
-from __future__ import annotations
-
 from typing import Literal
 
 from msgspec import Struct

@@ -4,8 +4,6 @@ Types are erased, so a trait's method is found at run time by the name of the va
 own name. A type may therefore have each such method once, whatever its type arguments.
 """
 
-from __future__ import annotations
-
 from qoqivm.compiler.check import known
 from qoqivm.compiler.check.hints import listed
 from qoqivm.compiler.check.impls import impls_of, match_target, same, trait_methods

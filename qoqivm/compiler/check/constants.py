@@ -4,8 +4,6 @@ A number, a text or a Bool is worked out here. Any other value is made afresh at
 nothing can change a constant and no instance shares one with another.
 """
 
-from __future__ import annotations
-
 import operator
 from collections.abc import Callable, Mapping
 from typing import Any

@@ -3,8 +3,6 @@
 The rules for each kind of node live in their own modules, and recur through `Context.infer`.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property
 from typing import Any

@@ -4,8 +4,6 @@ A literal, and the branches of an `if` or a `match`, are converted part by part.
 refer to them yet, so `[1, 2]` may become a `[Float]` although an `[Int]` may not.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from msgspec.structs import replace

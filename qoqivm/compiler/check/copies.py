@@ -5,8 +5,6 @@ and so is a function that hands it a parameter of its own. Every such copy is tr
 the emitter meets none that it cannot write.
 """
 
-from __future__ import annotations
-
 from collections import defaultdict
 
 from qoqivm.compiler import typed

@@ -1,7 +1,5 @@
 """Which types are data: values that mean the same after a restart."""
 
-from __future__ import annotations
-
 from qoqivm.compiler.check import known
 from qoqivm.compiler.check.symbols import Universe
 from qoqivm.compiler.diagnostic import Code

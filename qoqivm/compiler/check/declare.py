@@ -4,8 +4,6 @@ This takes two passes, so that declarations may come in any order and modules ma
 other: `declare_names` needs no other module, and `declare_members` only their names.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from qoqivm.compiler.check.signatures import (

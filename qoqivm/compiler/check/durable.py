@@ -1,7 +1,5 @@
 """The rules for what is kept across restarts: steps, flows and migrations."""
 
-from __future__ import annotations
-
 from qoqivm.compiler import typed
 from qoqivm.compiler.check import known, names
 from qoqivm.compiler.check.bodies import RULES

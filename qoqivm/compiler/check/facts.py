@@ -3,8 +3,6 @@
 Facts never change. Each branch takes its own, and `join` keeps what holds on both.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 
 from msgspec import Struct

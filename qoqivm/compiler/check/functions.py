@@ -1,7 +1,5 @@
 """Functions as values: lambdas, and named functions, methods and variants that are not called."""
 
-from __future__ import annotations
-
 from qoqivm.compiler import typed
 from qoqivm.compiler.check import intrinsics, known, narrowing
 from qoqivm.compiler.check.calls import Callee

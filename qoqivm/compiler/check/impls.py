@@ -4,8 +4,6 @@ A program's own impls are tried before the library's, and library modules are lo
 as the search needs.
 """
 
-from __future__ import annotations
-
 from collections.abc import Container, Iterator
 
 from msgspec import Struct
@@ -42,7 +40,11 @@ def same(a: Type, b: Type) -> bool:
     """Whether two types are one, as far as earlier mistakes let it be known."""
     if a == b or a.decl is UNKNOWN.decl or b.decl is UNKNOWN.decl:
         return True
-    return a.decl is b.decl and len(a.args) == len(b.args) and all(map(same, a.args, b.args))
+    return (
+        a.decl is b.decl
+        and len(a.args) == len(b.args)
+        and all(map(same, a.args, b.args, strict=True))
+    )
 
 
 def impls_of(universe: Universe, decl: TypeDecl) -> Iterator[Impl]:

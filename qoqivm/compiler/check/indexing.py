@@ -1,7 +1,5 @@
 """`target[index]` and `target[from..to]`, to read and to assign."""
 
-from __future__ import annotations
-
 from qoqivm.compiler import typed
 from qoqivm.compiler.check import known
 from qoqivm.compiler.check.context import Argument, Context

@@ -1,7 +1,5 @@
 """The few library functions whose types the library cannot spell, all in one table."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 
 from msgspec.structs import replace

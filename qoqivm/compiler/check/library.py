@@ -1,7 +1,5 @@
 """The standard library as the checker sees it: read a module at a time, kept for the process."""
 
-from __future__ import annotations
-
 import threading
 from collections.abc import Callable
 

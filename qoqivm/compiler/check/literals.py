@@ -1,7 +1,5 @@
 """Literals: plain values, texts, arrays, tuples, dictionaries and structs."""
 
-from __future__ import annotations
-
 from qoqivm.compiler import typed
 from qoqivm.compiler.check import calls, hints, known, names, narrowing
 from qoqivm.compiler.check.calls import Callee

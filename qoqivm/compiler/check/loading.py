@@ -1,7 +1,5 @@
 """Read and parse the users' files, from the entry file along its imports."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 
 from qoqivm.compiler.check import names

@@ -1,7 +1,5 @@
 """What follows a dot: a field, a method, a variant, or something in a module."""
 
-from __future__ import annotations
-
 from msgspec import Struct
 
 from qoqivm.compiler import typed

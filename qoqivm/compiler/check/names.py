@@ -4,8 +4,6 @@ A file's own names win over its imports, and those over what is always in scope.
 std module comes last of all.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 
 from qoqivm.compiler.check import hints

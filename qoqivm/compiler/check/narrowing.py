@@ -4,8 +4,6 @@ A fact about a variable ends when it is assigned. One about a field, or about a 
 closure shares, also ends at any call or wait that could lead to such an assignment.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 
 from msgspec.structs import replace

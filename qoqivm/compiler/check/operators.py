@@ -1,7 +1,5 @@
 """Prefix and infix operators, and casts. `&&`, `||` and `is` are in `conditions`."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from msgspec.structs import replace

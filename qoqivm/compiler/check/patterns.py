@@ -4,8 +4,6 @@ The typed pattern spells out every test: one that looks inside an optional or an
 the test for null or for its type.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 
 from qoqivm.compiler import typed

@@ -1,7 +1,5 @@
 """Check a whole program, one pass after another, and answer the emitter's questions about it."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 
 from qoqivm.compiler import typed

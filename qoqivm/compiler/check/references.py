@@ -1,7 +1,5 @@
 """What a bare name means in an expression: a variable, a declaration, a variant or a module."""
 
-from __future__ import annotations
-
 from enum import Enum
 
 from qoqivm.compiler import typed

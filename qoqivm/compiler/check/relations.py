@@ -4,8 +4,6 @@ A type fits another only if its values need no change. What can be changed in pl
 an `[Int]` is no `[Int?]`, or a null could be pushed into it.
 """
 
-from __future__ import annotations
-
 from enum import Enum
 
 from qoqivm.compiler.check import known

@@ -4,8 +4,6 @@ The VM finds such a method by the name of the value's type alone. So the method 
 some `Box<T>` first tests what the `Box` holds, and treats any other as if there were no impl.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 from qoqivm.compiler import typed

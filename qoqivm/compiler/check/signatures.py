@@ -1,7 +1,5 @@
 """Turn written types into types, and a function's header into its signature."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
 
 from qoqivm.compiler import typed

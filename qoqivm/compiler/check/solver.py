@@ -5,8 +5,6 @@ a `Result<Int, Never>`, which fits a `Result<Int, E>` for every E. The solution 
 each argument is checked against it afterwards.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from qoqivm.compiler.check.impls import Bindings, as_trait

@@ -1,7 +1,5 @@
 """What a pattern or a cast may ask of a value, and what the answer proves."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 
 from qoqivm.compiler import typed
@@ -57,7 +55,9 @@ def proves(pattern: typed.Pattern, type: Type) -> Type:
         return type
     if isinstance(pattern.inner, typed.Parts) and pattern.type.decl is TUPLE:
         # `v is (Int, String)` reads as a pattern, and proves what the type would.
-        return Type(TUPLE, tuple(map(proves, pattern.inner.fields, pattern.type.args)))
+        return Type(
+            TUPLE, tuple(map(proves, pattern.inner.fields, pattern.type.args, strict=False))
+        )
     return pattern.type
 
 

@@ -4,8 +4,6 @@ The library's symbols are shared by every program of a process, so nothing about
 ever written into them. What a program adds, its impls included, is kept in its own Universe.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from enum import Enum
 from typing import TYPE_CHECKING

@@ -1,7 +1,5 @@
 """The operators that look inside an optional or a Result: `?`, `!`, `?.` and `??`."""
 
-from __future__ import annotations
-
 from msgspec.structs import replace
 
 from qoqivm.compiler import typed

@@ -1,7 +1,5 @@
 """Where a value ends up: in a new variable, or nowhere."""
 
-from __future__ import annotations
-
 from qoqivm.compiler import typed
 from qoqivm.compiler.check import known, narrowing
 from qoqivm.compiler.check.context import Context

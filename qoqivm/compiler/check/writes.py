@@ -4,8 +4,6 @@ Narrowing asks this about code that has no types yet: the rest of a loop, or a f
 down. Things of one name count as one, so the answer may be a needless yes but never a wrong no.
 """
 
-from __future__ import annotations
-
 import sys
 from collections.abc import Iterable
 from typing import Any

@@ -1,7 +1,5 @@
 """Diagnostics that show how the code at fault comes to run."""
 
-from __future__ import annotations
-
 from qoqivm.compiler import typed as t
 from qoqivm.compiler.diagnostic import Code, Diagnostic
 from qoqivm.compiler.effects.graph import Unit

@@ -1,7 +1,5 @@
 """What the effects pass learns of a program that it accepts."""
 
-from __future__ import annotations
-
 from msgspec import Struct
 
 from qoqivm.compiler.diagnostic import Diagnostic

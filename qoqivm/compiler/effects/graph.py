@@ -8,8 +8,6 @@ Such a use is *latent*. It counts only once its key is opened by code that runs 
 place: by reading that field, calling a value with that many arguments, or calling that method.
 """
 
-from __future__ import annotations
-
 from collections.abc import Hashable, Iterable, Iterator
 
 from msgspec import Struct

@@ -3,8 +3,6 @@
 Every use is followed once and every effect passed up a use once, so the time is linear.
 """
 
-from __future__ import annotations
-
 from collections import defaultdict, deque
 from collections.abc import Hashable, Iterable, Iterator
 from functools import cached_property

@@ -1,7 +1,5 @@
 """The rules on what may be done where, each checked over all the code that can run there."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator
 
 from qoqivm.compiler import typed as t

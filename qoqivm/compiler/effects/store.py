@@ -3,8 +3,6 @@
 Unlike the other rules this one depends on order, so it walks each function that can take the store.
 """
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 

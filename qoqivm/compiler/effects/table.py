@@ -1,7 +1,5 @@
 """The effects that the rules speak of, and which natives have them."""
 
-from __future__ import annotations
-
 from enum import IntFlag, auto
 
 from qoqivm.compiler.typed import Function

@@ -1,7 +1,5 @@
 """The parts of a node of the typed tree, in the order they run."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 

@@ -4,8 +4,6 @@ Invariant: a variable is listed over exactly the instructions at which every way
 it a value and its scope is still open. A snapshot keeps no other slot.
 """
 
-from __future__ import annotations
-
 from qoqivm.compiler.source import Span
 from qoqivm.compiler.typed import Local
 from qoqivm.vm import opcodes as op

@@ -3,8 +3,6 @@
 `keep` says whether the value is wanted, so that a statement pushes no null only to drop it.
 """
 
-from __future__ import annotations
-
 from qoqivm.compiler import typed as t
 from qoqivm.compiler.emit import expressions, patterns
 from qoqivm.compiler.emit.assembler import Label

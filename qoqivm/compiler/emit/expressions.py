@@ -4,8 +4,6 @@ Invariant: while a part is evaluated, the parts before it, and nothing else of t
 on the stack, one value each. An outline relies on this to say what a suspended frame holds.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from qoqivm.compiler import typed as t

@@ -1,7 +1,5 @@
 """Writes whole functions: those with a body, and the few that the compiler makes up."""
 
-from __future__ import annotations
-
 from qoqivm.compiler import typed as t
 from qoqivm.compiler.emit import expressions
 from qoqivm.compiler.emit.outline import outline_of

@@ -4,8 +4,6 @@ Invariant: the same sources give the same program, whatever else this process ha
 Everything is numbered in the order in which it is first met.
 """
 
-from __future__ import annotations
-
 from collections import deque
 from collections.abc import Callable
 

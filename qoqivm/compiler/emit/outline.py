@@ -1,7 +1,5 @@
 """Writes a function's outline: what a later version is compared with. See `vm.outline`."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
 
 from qoqivm.compiler import typed as t

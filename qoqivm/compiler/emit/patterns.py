@@ -4,8 +4,6 @@ The value being matched lies in a slot, and each part is read afresh by its path
 test that fails leaves nothing on the stack.
 """
 
-from __future__ import annotations
-
 from msgspec import Struct
 
 from qoqivm.compiler import typed as t

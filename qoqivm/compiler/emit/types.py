@@ -1,7 +1,5 @@
 """The checker's types, written down as a compiled program remembers them."""
 
-from __future__ import annotations
-
 from collections import deque
 from collections.abc import Callable, Iterable
 

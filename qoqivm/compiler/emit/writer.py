@@ -4,8 +4,6 @@ A `defer`'s code is written once. Whatever leaves its block jumps there with two
 stack, what it carries and its Route, and the code ends by taking that route further.
 """
 
-from __future__ import annotations
-
 from enum import IntEnum
 from typing import TYPE_CHECKING
 

@@ -8,8 +8,6 @@ takes. Those make chains (`a + b + c`, `a.f().g()`) of up to `MAX_CHAIN` links, 
 must follow with a loop. A run of `else if` is one flat node.
 """
 
-from __future__ import annotations
-
 from msgspec import Struct
 
 from qoqivm.compiler.source import Source, Span

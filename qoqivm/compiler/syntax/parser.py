@@ -18,6 +18,7 @@ from qoqivm.compiler.syntax.filter import Filter
 from qoqivm.compiler.syntax.problems import MAX_SOURCE_BYTES, GiveUp, Problems
 from qoqivm.compiler.syntax.tables import new_parser
 from qoqivm.compiler.syntax.tokens import Token, tokenize
+lazy from qoqivm.compiler.syntax.recovery import recover
 
 
 class _Stuck(Exception):
@@ -59,8 +60,6 @@ def _parse_tokens(tokens: list[Token], problems: Problems) -> Any:
             if not problems:
                 return tree
         except (_Stuck, Refusal) as error:
-            from qoqivm.compiler.syntax.recovery import recover
-
             refusal = error if isinstance(error, Refusal) else None
             pending += recover(feed, problems, refusal, stretches[-1].start)
     return []

@@ -3,8 +3,6 @@
 Each file has a route of its own, so no part of a request ever becomes part of a path.
 """
 
-from __future__ import annotations
-
 from hashlib import sha256
 from pathlib import Path
 

@@ -9,8 +9,6 @@ a hash of the secret. So they outlive a restart, and every daemon of the store k
 names the token that it came from, and is void without it.
 """
 
-from __future__ import annotations
-
 import secrets
 from hashlib import sha256
 

@@ -1,12 +1,11 @@
 """The routes of the daemon itself: its tokens, its health and its figures."""
 
-from __future__ import annotations
-
 from qoqivm import errors
 from qoqivm.daemon import bodies
 from qoqivm.daemon.daemon import Daemon
 from qoqivm.daemon.tokens import Caller, is_token
 from qoqivm.engine.views import View
+lazy from qoqivm.daemon.openapi import describe
 
 _SMALLEST_BUCKET_MS = 10_000  # the store counts no finer
 _BUCKETS = 2_000
@@ -72,6 +71,4 @@ async def healthz(daemon: Daemon) -> View:
 
 async def openapi(daemon: Daemon) -> View:
     """This API as an OpenAPI 3.1 document."""
-    from qoqivm.daemon.openapi import describe
-
     return describe()

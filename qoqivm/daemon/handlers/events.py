@@ -4,8 +4,6 @@ A stream holds only the names that changed since it last wrote, and a bounded nu
 a slow reader costs nothing: it hears of an instance once, however often that changed.
 """
 
-from __future__ import annotations
-
 import asyncio
 import time
 from contextlib import suppress
@@ -72,7 +70,7 @@ async def events(
             elif time.monotonic() - told_s > _HEARTBEAT_S:
                 told_s = time.monotonic()
                 await response.write(b":\n\n")
-    except (StoreError, ConnectionError):
+    except StoreError, ConnectionError:
         pass  # A reader that is still there connects again, and is then told what is wrong.
     finally:
         unsubscribe()

@@ -1,7 +1,5 @@
 """The routes of instances: start them, talk to them, read them, and step in by hand."""
 
-from __future__ import annotations
-
 import uuid
 
 from msgspec.structs import asdict

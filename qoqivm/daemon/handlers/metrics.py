@@ -3,23 +3,24 @@
 Any worker may get the scrape, so each answers for all the workers on its address.
 """
 
-from __future__ import annotations
-
 import asyncio
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from typing import TYPE_CHECKING
 
 from aiohttp import web
 from msgspec import Struct
+lazy from prometheus_client import (
+    CONTENT_TYPE_PLAIN_0_0_4,
+    PROCESS_COLLECTOR,
+    Metric,
+    generate_latest,
+)
+lazy from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 
 from qoqivm.daemon.daemon import Daemon
 from qoqivm.engine.views import View
 from qoqivm.persist.records import STATUSES
 from qoqivm.persist.store import StoreError
-
-if TYPE_CHECKING:
-    from prometheus_client import Metric
 
 _STORE_S = 4.0  # Prometheus gives a scrape up after 10, and would never hear that the store hangs
 
@@ -47,8 +48,6 @@ class _Figures(Struct):
     counts: dict[tuple[str, str], int] | None  # None while the store is away
 
     def collect(self) -> Iterator[Metric]:
-        from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
-
         yield GaugeMetricFamily("qoqivm_store_up", "The store answers", self.counts is not None)
         stored = GaugeMetricFamily("qoqivm_instances", "In the store", labels=["flow", "status"])
         for flow in dict.fromkeys(flow for flow, _ in self.counts or ()):
@@ -72,8 +71,6 @@ class _Figures(Struct):
 
 async def metrics(daemon: Daemon) -> web.Response:
     """Figures in Prometheus's text format."""
-    from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, PROCESS_COLLECTOR, generate_latest
-
     figures = _Figures([daemon.describe()], None)
     # Not cancelled, since that too would wait for the database. The store has its own time limit.
     await asyncio.wait([asyncio.create_task(_read_store(daemon, figures))], timeout=_STORE_S)

@@ -1,7 +1,5 @@
 """The routes of programs: deploys, versions, flows, and the schedules that start them."""
 
-from __future__ import annotations
-
 import asyncio
 
 from aiohttp import web

@@ -9,18 +9,15 @@ Their SQL is what SQLite and Postgres share, and a driver respells the rest:
     NOW_MS            the database's clock, or 0 where that is this machine's
 """
 
-from __future__ import annotations
-
 import time
 from collections.abc import Awaitable, Callable, Mapping, Sequence
-from typing import Any, Literal, Protocol, TypeVar
+from typing import Any, Literal, Protocol
 
 from msgspec import Struct
 
 from qoqivm.persist.database import Database
 from qoqivm.persist.store import Unavailable
 
-T = TypeVar("T")
 Record = Sequence[Any]
 # Each has connections of its own, so that neither reads nor a long commit delay a renewal.
 Lane = Literal["batch", "lease", "other"]
@@ -118,7 +115,7 @@ class Driver(Protocol):
 
     async def close(self) -> None: ...
 
-    async def read(
+    async def read[T](
         self,
         work: Callable[[Reader], Awaitable[T]],
         kind: Literal["quick", "at one moment", "long"] = "quick",
@@ -148,7 +145,7 @@ class Driver(Protocol):
         """Called after each renewal, with the number of other daemons."""
 
 
-async def transact(
+async def transact[T](
     driver: Driver, work: Callable[[Transaction], Awaitable[T]], lane: Lane = "other"
 ) -> T:
     """Run work that touches no instance, in a transaction of its own."""

@@ -1,7 +1,5 @@
 """A store in memory, for trials and the simulation. It has no thread and no real timer."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from contextlib import closing
 from functools import cache

@@ -6,8 +6,6 @@ statements, or listens. The weak point: a daemon that freezes with instances loc
 others' writes to those instances, and what is batched with them, for half a lease.
 """
 
-from __future__ import annotations
-
 import asyncio
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import suppress
@@ -22,7 +20,6 @@ from qoqivm.persist.drivers.driver import (
     Reader,
     Record,
     StepSession,
-    T,
     Transaction,
 )
 from qoqivm.persist.drivers.postgres_hints import Channel
@@ -178,7 +175,7 @@ class PostgresDriver:
         for pool in self._pools.values():
             pool.close()
 
-    async def read(self, work: Callable[[Reader], Awaitable[T]], kind: str = "quick") -> T:
+    async def read[T](self, work: Callable[[Reader], Awaitable[T]], kind: str = "quick") -> T:
         opening = "BEGIN ISOLATION LEVEL REPEATABLE READ" if kind == "at one moment" else None
         reader = await self._begin("other", opening)
         try:

@@ -1,7 +1,5 @@
 """Hints between daemons, by NOTIFY. They are sent after the commit, and any of them may be lost."""
 
-from __future__ import annotations
-
 import asyncio
 from collections.abc import Callable, Iterator
 from contextlib import suppress

@@ -1,7 +1,5 @@
 """Connections to the store's Postgres: made when needed, and dropped at any doubt."""
 
-from __future__ import annotations
-
 import asyncio
 from collections.abc import Awaitable, Callable
 

@@ -1,7 +1,5 @@
 """Make or migrate the store's schema in Postgres, once, however many daemons start together."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING
 
 from qoqivm.persist.drivers.postgres_sql import SCHEMA, definition

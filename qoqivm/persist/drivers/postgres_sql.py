@@ -1,7 +1,5 @@
 """The verbs' SQL as Postgres reads it. Many rows travel as one array for each column."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cache, lru_cache

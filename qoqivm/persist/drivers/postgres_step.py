@@ -4,8 +4,6 @@ A statement is refused by its words. What gets past those, through a view or a f
 in the transaction's locks, and then nothing is committed.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 

@@ -5,8 +5,6 @@ wait for the interpreter's lock. The weak point: there is one writer, so a step 
 store holds up every other write.
 """
 
-from __future__ import annotations
-
 import asyncio
 import re
 import sqlite3
@@ -26,7 +24,6 @@ from qoqivm.persist.drivers.driver import (
     Reader,
     Record,
     StepSession,
-    T,
     Transaction,
 )
 from qoqivm.persist.drivers.sqlite_step import Guard, SqliteStep
@@ -184,7 +181,7 @@ class SqliteDriver:
         self.daemon = 0
         self.step: SqliteStep | None = None  # the latest
 
-    async def read(self, work: Callable[[Reader], Awaitable[T]], kind: str = "quick") -> T:
+    async def read[T](self, work: Callable[[Reader], Awaitable[T]], kind: str = "quick") -> T:
         return await work(SqliteReader(self.writer.connection))
 
     async def begin(self, lane: Lane) -> Transaction:

@@ -1,7 +1,5 @@
 """A SQLite store in a file: whose it is, who has it, and how the loop is spared the disk."""
 
-from __future__ import annotations
-
 import asyncio
 import os
 import sqlite3
@@ -13,7 +11,9 @@ from functools import partial
 from mmap import PAGESIZE
 from pathlib import Path
 
-from qoqivm.persist.drivers.driver import Hints, Reader, Record, T
+lazy import sqlite_utils
+
+from qoqivm.persist.drivers.driver import Hints, Reader, Record
 from qoqivm.persist.drivers.sqlite import (
     SqliteDriver,
     SqliteReader,
@@ -44,7 +44,7 @@ _SETTINGS = f"""
 """
 
 
-async def _to_its_end(work: asyncio.Future[T]) -> T:
+async def _to_its_end[T](work: asyncio.Future[T]) -> T:
     """Await a thread. A cancellation waits for it too, since it is using a connection."""
     try:
         return await asyncio.shield(work)
@@ -126,7 +126,7 @@ class FileDriver(SqliteDriver):
         async with self.writer.turn, self._long_turn:
             self._opened.close()
 
-    async def read(self, work: Callable[[Reader], Awaitable[T]], kind: str = "quick") -> T:
+    async def read[T](self, work: Callable[[Reader], Awaitable[T]], kind: str = "quick") -> T:
         if kind == "long":
             async with self._long_turn:
                 return await work(self._long_reader)
@@ -219,8 +219,6 @@ def _lay_out_log(connection: sqlite3.Connection, path: Path) -> None:
 
 
 def _migrate(connection: sqlite3.Connection) -> None:
-    import sqlite_utils
-
     def run(script: str, database: sqlite_utils.Database) -> None:
         for statement in spelled(script).split(";"):
             database.execute(statement)

@@ -3,8 +3,6 @@
 The step has a transaction to itself, so nothing that it does can undo another's write.
 """
 
-from __future__ import annotations
-
 import asyncio
 import sqlite3
 from collections.abc import Sequence

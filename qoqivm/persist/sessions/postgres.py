@@ -1,13 +1,11 @@
 """A program's SQL on Postgres. It keeps no session state, so it works behind PgBouncer."""
 
-from __future__ import annotations
-
 import asyncio
 import re
 import ssl
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from typing import Any, TypeAlias
+from typing import Any
 
 from qoqivm.persist.database import DatabaseError, ErrorKind, Scalar, Table, without_password
 from qoqivm.persist.sessions.session import Budget, Session
@@ -20,7 +18,7 @@ except ImportError:
         "connection", "Postgres needs an extra: pip install 'qoqivm[postgres]'"
     ) from None
 
-Connection: TypeAlias = asyncpg.Connection
+type Connection = asyncpg.Connection
 
 CONNECT_TIMEOUT_S = 10.0
 ERRORS = (asyncpg.PostgresError, asyncpg.InterfaceError, asyncpg.InternalClientError, OSError)

@@ -1,7 +1,5 @@
 """What a program's connection does on either database: take turns, nest, and bound results."""
 
-from __future__ import annotations
-
 import asyncio
 from abc import ABC, abstractmethod
 from collections.abc import AsyncIterator, Sequence

@@ -1,19 +1,14 @@
 """A program's SQL on SQLite. It runs in a thread, so no statement blocks the event loop."""
 
-from __future__ import annotations
-
 import asyncio
 import sqlite3
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
 from functools import partial
-from typing import TypeVar
 
 from qoqivm.persist.database import DatabaseError, ErrorKind, Scalar, Table
 from qoqivm.persist.sessions.session import Budget, Session
-
-T = TypeVar("T")
 
 BUSY_WAIT_S = 5.0
 _OPCODES_BETWEEN_POLLS = 100_000
@@ -67,7 +62,7 @@ class SqliteSession(Session):
             if self.thread:
                 self.thread.shutdown(wait=False)
 
-    async def call(self, work: Callable[[], T]) -> T:
+    async def call[T](self, work: Callable[[], T]) -> T:
         try:
             if self.thread is None:
                 return work()

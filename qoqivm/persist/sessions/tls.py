@@ -3,8 +3,6 @@
 Left to itself, the driver would believe any certificate, or go on with none.
 """
 
-from __future__ import annotations
-
 import os
 import re
 import ssl

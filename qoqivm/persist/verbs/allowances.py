@@ -1,7 +1,5 @@
 """A queue's limits, held over all the daemons. The queue's row is the lock for both."""
 
-from __future__ import annotations
-
 import math
 
 from qoqivm.persist.drivers.driver import Clock, Transaction

@@ -1,7 +1,5 @@
 """What a store keeps besides instances: versions, tokens and schedules."""
 
-from __future__ import annotations
-
 from collections.abc import Collection
 
 from qoqivm.persist.drivers.driver import Reader, Transaction

@@ -1,7 +1,5 @@
 """Who holds an instance: taking it up, keeping up with its news, and letting it go."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Sequence
 
 from qoqivm.persist.drivers.driver import Reader

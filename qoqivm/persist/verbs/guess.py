@@ -5,8 +5,6 @@ there. Its changes are made by one statement, which first takes the locks that a
 would have taken, and does nothing unless all of that was so.
 """
 
-from __future__ import annotations
-
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import NoReturn
 

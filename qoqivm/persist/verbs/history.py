@@ -3,8 +3,6 @@
 Short chunks gather in the instance's own row, which the same write changes anyway.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from qoqivm.persist.drivers.driver import Reader

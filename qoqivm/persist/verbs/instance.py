@@ -1,7 +1,5 @@
 """An instance's row, as the verbs read and change it."""
 
-from __future__ import annotations
-
 from typing import overload
 
 from msgspec import Struct

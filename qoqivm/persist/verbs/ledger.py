@@ -6,8 +6,6 @@ be needed later is taken only if it is free; otherwise the transaction starts ag
 row in its first lock.
 """
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from itertools import chain

@@ -1,7 +1,5 @@
 """The changes of status that more than one verb makes: ending, resuming and cancelling."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from qoqivm.persist.records import Write

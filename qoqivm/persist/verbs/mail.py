@@ -4,8 +4,6 @@ Messages leave an inbox only from its front and are numbered as they come, so it
 say how full it is.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from qoqivm.persist.drivers.driver import Reader

@@ -1,7 +1,5 @@
 """What is done to an instance from outside: an answer, a cancellation, a resumption, an end."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import NamedTuple
 

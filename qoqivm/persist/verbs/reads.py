@@ -1,7 +1,5 @@
 """Instances as anybody may see them: by name, or in a list that is quick whatever its filter."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from qoqivm.persist.drivers.driver import Reader, Record

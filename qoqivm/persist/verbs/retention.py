@@ -1,7 +1,5 @@
 """Deleting what has been kept long enough, a batch at a time."""
 
-from __future__ import annotations
-
 from qoqivm.persist.verbs.instance import STOPPED
 from qoqivm.persist.verbs.ledger import Ledger
 

@@ -5,8 +5,6 @@ row, which the same write changes anyway, for as long as its first attempt is op
 a row in `steps`, and none is ever in both places.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from operator import attrgetter
 

@@ -3,8 +3,6 @@
 Each daemon adds to rows of its own, its shard, and so never waits for another's commit.
 """
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Iterable
 from functools import lru_cache

@@ -4,8 +4,6 @@ A member is locked while a watch is put on it, so no change of its status is mis
 twice.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
 
 from qoqivm.persist.records import Watch, WatchMode, Write

@@ -1,7 +1,5 @@
 """A holder's writes: judge each, then carry out those that stand."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 
 from qoqivm.persist.records import Birth, Refused, Row, Write, Written

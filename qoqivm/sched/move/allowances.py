@@ -1,7 +1,5 @@
 """Differences on the way that an instance's own state shows to be harmless."""
 
-from __future__ import annotations
-
 from qoqivm.sched.move.conduct import Conducts
 from qoqivm.sched.move.place import Place
 from qoqivm.sched.move.routine import Routine, descend

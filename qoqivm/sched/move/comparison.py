@@ -5,8 +5,6 @@ computed alike all the way back: through variables, fields, and the functions th
 step or a wait gave is a fact, so the search ends there.
 """
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Iterable
 from functools import cached_property

@@ -4,8 +4,6 @@ An *act* is something that a move must neither repeat nor skip: a step, a wait, 
 speaks to the scheduler. Every answer here errs toward saying that code acts, or changes things.
 """
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Iterator
 from enum import IntEnum

@@ -1,7 +1,5 @@
 """How a frame is rebuilt at its counterpart: where each variable and operand comes from."""
 
-from __future__ import annotations
-
 from msgspec import Struct
 
 from qoqivm.sched.move.comparison import Comparison

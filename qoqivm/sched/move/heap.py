@@ -1,7 +1,5 @@
 """Visits everything that some values hold, once each and without recursion."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Iterator
 from itertools import chain
 from operator import attrgetter

@@ -4,22 +4,18 @@ Things are paired by what they are before they are paired by what they are calle
 changes nothing, and neither does an exchange of two names.
 """
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from typing import TypeVar
 
 from qoqivm.sched.move.conduct import Conducts
 from qoqivm.sched.move.routine import Code, Routine, descend, number, text
 from qoqivm.sched.move.way import Role, Way
 from qoqivm.vm.outline import Kind, Node
 
-T = TypeVar("T")
 Pairs = dict[int, int]  # from an old local to a new one
 
 
-def pair(old: dict[T, Sequence[Hashable]], new: dict[T, Sequence[Hashable]]) -> dict[T, T]:
+def pair[T](old: dict[T, Sequence[Hashable]], new: dict[T, Sequence[Hashable]]) -> dict[T, T]:
     """Pair things by their first keys, then what is left by their second, and so on.
 
     Several with one key are paired in order, if there are as many in both. None is no key.

@@ -4,8 +4,6 @@ It leaves out every value and count, so a hundred thousand sleepers have a handf
 The encoded form is stored beside each instance. A later release may only add fields to its end.
 """
 
-from __future__ import annotations
-
 from msgspec import Struct, msgpack
 
 from qoqivm.sched.move.heap import holders

@@ -1,7 +1,5 @@
 """Works out how the instances at one place move, or raises Stays."""
 
-from __future__ import annotations
-
 from msgspec import Struct
 
 from qoqivm.sched.move import reasons

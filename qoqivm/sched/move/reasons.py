@@ -1,7 +1,5 @@
 """Says how two ways differ, in the words of the program's author."""
 
-from __future__ import annotations
-
 from qoqivm.sched.move.conduct import Spot
 from qoqivm.sched.move.routine import Routine
 from qoqivm.sched.move.stay import Stays

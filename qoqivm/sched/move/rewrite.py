@@ -3,8 +3,6 @@
 If it raises Stays, the values are half rewritten and must be thrown away.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 
 from msgspec import Struct

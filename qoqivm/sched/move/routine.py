@@ -1,7 +1,5 @@
 """One version's functions as trees that can be searched. Each is decoded when first needed."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator
 from functools import cached_property

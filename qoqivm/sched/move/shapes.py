@@ -4,8 +4,6 @@ Data fits if nothing of it would be lost and nothing is missing: a new variant i
 a new field with a default.
 """
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable, Iterator
 

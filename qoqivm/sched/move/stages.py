@@ -3,8 +3,6 @@
 Only the variables matter there. They go over by name, or through the `migrate fn` if they differ.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 
 from msgspec import Struct

@@ -1,7 +1,5 @@
 """Why an instance cannot move."""
 
-from __future__ import annotations
-
 from msgspec import Struct
 
 

@@ -1,7 +1,5 @@
 """The way from one version to another: who can take it, and taking it."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 from qoqivm.sched.move import shapes, stages

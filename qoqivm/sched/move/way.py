@@ -4,8 +4,6 @@ Pure code is left out, and so is a branch that cannot have been taken because it
 around the point, only the current pass is on the way.
 """
 
-from __future__ import annotations
-
 from enum import Enum, IntFlag, auto
 
 from msgspec import Struct

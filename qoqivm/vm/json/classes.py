@@ -4,8 +4,6 @@ Only the type can say whether `Rejected(by="bo")` is a struct or a variant. So a
 sends plain JSON with a list of its classes, and the daemon reads stand-ins for the originals.
 """
 
-from __future__ import annotations
-
 from collections.abc import Collection, Iterator
 from itertools import chain
 from typing import Any, Literal

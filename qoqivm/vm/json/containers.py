@@ -3,8 +3,6 @@
 A reader recurses once for each level of its input, and refuses more than JSON_DEPTH of them.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from decimal import Decimal
 from itertools import repeat

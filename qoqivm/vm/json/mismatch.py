@@ -3,10 +3,10 @@
 A message is always short and valid text, whatever the input held, so recording it cannot fail.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from decimal import Decimal
+lazy from difflib import get_close_matches
+lazy from json import dumps
 
 from qoqivm.vm.limits import JSON_DEPTH
 
@@ -55,8 +55,6 @@ def too_deep() -> Mismatch:
 
 def unknown(what: str, name: object, known: Iterable[str]) -> Mismatch:
     """A name that is not among `known`, with the likeliest one that is."""
-    from difflib import get_close_matches
-
     names = {each.lower(): each for each in known}
     close = get_close_matches(str(name)[:_SHOWN_CHARACTERS].lower(), names, n=1)
     listed = ", ".join([*names.values()][:_SHOWN_NAMES]) + ", ..." * (len(names) > _SHOWN_NAMES)
@@ -84,7 +82,5 @@ def describe(plain: object) -> str:
 
 
 def quote(text: str) -> str:
-    from json import dumps
-
     start = text[:_SHOWN_CHARACTERS]
     return dumps(start, ensure_ascii=not start.isprintable()) + "..." * (start != text)

@@ -1,7 +1,5 @@
 """Python's own objects as plain data: dataclasses, enums, sets, timedelta, datetime."""
 
-from __future__ import annotations
-
 import dataclasses
 import math
 import sys

@@ -4,8 +4,6 @@ Each type's reader is built once for its program. A struct or an enum finds the 
 fields on first use, so a type may hold itself.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from functools import cached_property, lru_cache
 from typing import Any
@@ -20,7 +18,7 @@ from qoqivm.vm.program import Program
 from qoqivm.vm.types import Case, Field, Type
 from qoqivm.vm.values import DATE, DURATION, INBOX, Shape, Struct, Value, Variant, shape
 
-_MISSING = object()
+_MISSING = sentinel("_MISSING")
 _FIXED: dict[str, Reader] = {
     "Int": scalars.read_int,
     "Float": scalars.read_float,

@@ -1,7 +1,5 @@
 """Readers for the types that hold no other: each gives the exact value or raises Mismatch."""
 
-from __future__ import annotations
-
 import math
 from datetime import date
 from decimal import Decimal

@@ -4,8 +4,6 @@ A whole number is never rounded: one written with a point or an exponent, which 
 change, is kept as a Decimal until its type is known.
 """
 
-from __future__ import annotations
-
 import codecs
 import math
 import re
@@ -13,6 +11,7 @@ from decimal import Decimal
 from itertools import accumulate
 from operator import attrgetter
 from typing import Any
+lazy import json
 
 import msgspec
 
@@ -62,7 +61,6 @@ def _read_float(text: str) -> float | Decimal:
 
 def _located(text: str | bytes) -> Mismatch | None:
     """The first number or text that cannot be read, under its path, which msgspec does not tell."""
-    import json
 
     def read_number(spelled: str) -> Mismatch | None:
         try:
@@ -76,7 +74,7 @@ def _located(text: str | bytes) -> Mismatch | None:
         _check_values(json.loads(text, parse_float=read_number, parse_int=read_number))
     except Mismatch as error:
         return error
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         pass  # it has another fault as well
     return None
 

@@ -4,8 +4,6 @@ JSON has no references: what is shared is written out each time. A value that wo
 all use that way is refused in time proportional to its size in memory.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from typing import Any
 

@@ -5,8 +5,6 @@ Each keeps a shallow copy of what is stored and compares by identity, never by `
 touched, only those are looked at; given none, the whole is scanned at C speed.
 """
 
-from __future__ import annotations
-
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import partial
 from itertools import compress, count, islice, repeat, takewhile
@@ -77,7 +75,9 @@ def _shifted(old: list[Value], new: list[Value], start: int) -> list[Splice]:
     found = compress(count(start), map(is_, islice(old, start, None), repeat(new[start])))
     for resume in islice(found, _SHIFTS_TRIED):
         end = start + len(old) - resume
-        if end <= len(new) and all(map(is_, islice(old, resume, None), islice(new, start, None))):
+        if end <= len(new) and all(
+            map(is_, islice(old, resume, None), islice(new, start, None), strict=False)
+        ):
             return [(start, resume, []), (end, end, new[end:])]
     room = min(len(old), len(new)) - start
     same_end = min(room, next(_differences(reversed(old), reversed(new)), room))
@@ -152,15 +152,17 @@ def last_keys(entries: dict[Any, Value], touched: Collection[Any]) -> dict[Any, 
 
 
 def _changed_keys(old: dict[Any, Value], new: dict[Any, Value]) -> set[Any]:
-    if len(old) <= len(new) and all(map(is_, old, new)):
-        replaced = compress(old, map(is_not, old.values(), new.values()))
+    if len(old) <= len(new) and all(map(is_, old, new, strict=False)):
+        replaced = compress(old, map(is_not, old.values(), new.values(), strict=False))
         return {*replaced, *islice(new, len(old), None)}
     # `contains` uses up the iterator as it searches, so these are the keys still in their order.
     unsearched: Any = iter(old)
     in_order = list(takewhile(partial(contains, unsearched), new))
-    replaced = compress(in_order, map(is_not, map(old.__getitem__, in_order), new.values()))
+    replaced = compress(
+        in_order, map(is_not, map(old.__getitem__, in_order), new.values(), strict=False)
+    )
     return {*replaced, *islice(new, len(in_order), None), *(old.keys() - new.keys())}
 
 
 def _differences(old: Iterable[Value], new: Iterable[Value]) -> Iterator[int]:
-    return compress(count(), map(is_not, old, new))
+    return compress(count(), map(is_not, old, new, strict=False))

@@ -3,8 +3,6 @@
 All of this is stored. A change to it needs a new FORMAT.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any

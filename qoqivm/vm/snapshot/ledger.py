@@ -4,8 +4,6 @@ Between saves, the row of every object that the ledger knows matches the object 
 `touched`. That holds for unreachable objects too, since one may be linked in again later.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from typing import Any
 

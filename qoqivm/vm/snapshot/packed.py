@@ -3,9 +3,8 @@
 The bytes name their shapes, so they mean the same under any version of any program.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
+lazy from hashlib import blake2b
 
 import cbor2
 
@@ -60,8 +59,6 @@ def copies(values: Sequence[Value]) -> list[Value]:
 
 def digest(value: Value) -> bytes:
     """The same for values of equal content, however they share parts or order their keys."""
-    from hashlib import blake2b
-
     writer, rows = _table_of((value,))
     spellings = dict(zip(writer.shapes.values(), writer.spellings(), strict=True))
     digests: dict[int, bytes] = {}

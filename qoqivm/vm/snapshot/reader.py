@@ -4,8 +4,6 @@ An object is made empty when it is first mentioned and filled afterwards, which 
 close. Rows that nothing leads to are never made into objects.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 
 import cbor2

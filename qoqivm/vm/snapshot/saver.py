@@ -5,8 +5,6 @@ whole, and nothing is tracked for it. A large one is written whole again only on
 more than the appended parts did, so both the bytes written and the time to wake stay proportional.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
 from itertools import islice, takewhile
 from operator import length_hint

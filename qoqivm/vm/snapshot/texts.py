@@ -4,8 +4,6 @@ A text is filed under the few characters before the largest power of two in its 
 in its second half, so texts that only share a preamble are soon filed apart.
 """
 
-from __future__ import annotations
-
 from collections import deque
 
 # A text of this length or more has a row of its own, and is written once however often it is held.

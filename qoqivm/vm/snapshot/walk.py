@@ -1,7 +1,5 @@
 """Visit the rows of a table, those that a row refers to before the row itself."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Iterator
 
 from qoqivm.vm.snapshot.layout import Row

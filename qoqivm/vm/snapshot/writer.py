@@ -4,8 +4,6 @@ An object is numbered when it is first met and written once; every mention of it
 The writer knows objects by `id`, so it keeps each one alive for as long as it knows it.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 from operator import length_hint

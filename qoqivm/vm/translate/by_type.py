@@ -1,7 +1,5 @@
 """Shortcuts that hold only for operands of certain types."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 
 from qoqivm.vm import opcodes as op

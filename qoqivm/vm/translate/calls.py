@@ -4,8 +4,6 @@ Every translation is `f(m, d, captured, arguments...)`, where `d` counts the tra
 lie under it.
 """
 
-from __future__ import annotations
-
 from qoqivm.vm import opcodes as op
 from qoqivm.vm.translate.compute import name_operands
 from qoqivm.vm.translate.listing import Site

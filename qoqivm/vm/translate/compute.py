@@ -1,7 +1,5 @@
 """Write an instruction from its shortcut, or else from its Python in the opcode table."""
 
-from __future__ import annotations
-
 import re
 
 from msgspec.structs import replace
@@ -103,7 +101,7 @@ def name_operands(writer: Writer, shortcut: Shortcut, touch: str = "") -> dict[s
     names["items"] = "".join(f"{term.python}, " for term in writer.operands())
     if node.opcode is op.DICT:
         parts = [term.python for term in writer.operands()]
-        names["pairs"] = ", ".join(map("{}: {}".format, parts[::2], parts[1::2]))
+        names["pairs"] = ", ".join(map("{}: {}".format, parts[::2], parts[1::2], strict=True))
     names["x"] = _first_operand(writer)
     if "{native}" in python:
         names["native"] = writer.library.names.native_call(node.x, [names[x] for x in positions])

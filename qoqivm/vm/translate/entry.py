@@ -4,8 +4,6 @@ Whichever way it is left, the task is whole. It is never let near the host's rec
 its ceiling it unwinds, and goes on from a shallow stack.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from functools import cache, partial
 from itertools import chain, repeat

@@ -4,8 +4,6 @@ Python's own iterator does the counting, so the slots of the loop's state go sta
 the loop works out from the iterator what they would hold.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import Any
 

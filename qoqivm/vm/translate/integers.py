@@ -1,7 +1,5 @@
 """Int arithmetic with only those checks that the operands' spans leave in doubt."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 
 from msgspec.structs import replace

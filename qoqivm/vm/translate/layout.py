@@ -8,8 +8,6 @@ What is known of Ints at a loop's head is a guess, and a pass that finds one wro
 last pass is the one in which every guess held.
 """
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING
 
 from msgspec import Struct

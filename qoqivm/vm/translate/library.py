@@ -5,8 +5,6 @@ that is under way. Either may be translated again for the small closures that it
 their code copied in, which makes `items.map(x -> x + 1)` one plain loop.
 """
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Callable
 from functools import cache

@@ -4,9 +4,7 @@ Nothing in the source catches anything. When a line raises, the traceback gives 
 function's variables, and the line's Site says how to read a frame out of them.
 """
 
-from __future__ import annotations
-
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
@@ -30,7 +28,7 @@ class Site(Struct):
     reader: Callable[..., tuple[list[Value], list[Value]]] | None = None
 
     def frame(
-        self, function: Function, variables: dict[str, Any], namespace: dict[str, Any]
+        self, function: Function, variables: Mapping[str, Any], namespace: dict[str, Any]
     ) -> Frame:
         if self.reader is None:
             names = [f"v{slot}" for slot in range(function.slots)]

@@ -1,7 +1,5 @@
 """The globals of translated code. What a program wrote goes in here, under a number."""
 
-from __future__ import annotations
-
 from itertools import compress
 from typing import Any
 

@@ -5,8 +5,6 @@ variables that it sets above them. If it gives up, the interpreter makes the who
 it may change something only as it returns.
 """
 
-from __future__ import annotations
-
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import accumulate

@@ -6,8 +6,6 @@ shortcuts here know of gaps: a gap is closed before any other code can see its a
 closed when translated code is left.
 """
 
-from __future__ import annotations
-
 from typing import NoReturn
 
 from msgspec.structs import replace

@@ -6,8 +6,6 @@ as much as a hundred instructions. {key} is the frozen form of {b}, {copy} the k
 {native} a call of the native itself, which must change nothing.
 """
 
-from __future__ import annotations
-
 from msgspec import Struct
 
 from qoqivm.vm import opcodes as op

@@ -1,7 +1,5 @@
 """What the translator knows at one place in a function."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
 from itertools import count
 
@@ -115,7 +113,7 @@ def meet(states: Sequence[State], keep_terms: bool) -> State:
             alike = keep_terms and all(other.type == term.type for other in column)
             term = local(spare(taken), term.type if alike else ANY)
             taken.append(term)
-            spans[term.python] = hull(map(State.span, states, column))
+            spans[term.python] = hull(map(State.span, states, column, strict=True))
         stack.append(term)
     polled = all(state.polled for state in states)
     has_called = all(state.has_called for state in states)

@@ -1,7 +1,5 @@
 """Write the instructions that always go on to the next."""
 
-from __future__ import annotations
-
 import math
 
 from msgspec.structs import replace

@@ -1,7 +1,5 @@
 """Write the joining of texts, within the size limit, and `text += more` in linear time."""
 
-from __future__ import annotations
-
 from qoqivm.vm import opcodes as op
 from qoqivm.vm.link import STORES
 from qoqivm.vm.translate.compute import apply, shortcut_for

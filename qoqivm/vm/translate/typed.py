@@ -5,8 +5,6 @@ is Any, for which the general functions of `compare` are called. So is every one
 may give a holder a second type.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from qoqivm.vm import opcodes as op

@@ -4,8 +4,6 @@ What cannot fail is folded into the expression that uses it. An instruction's op
 stack until all of its lines are written, so that each of those lines can give them back.
 """
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
