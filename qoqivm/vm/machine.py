@@ -36,7 +36,6 @@ class Machine:
     """What one instance, or one attempt of a step, runs on. Cheap to make."""
 
     __slots__ = (
-        "ceiling",
         "cold_laps",
         "give_up_s",
         "host",
@@ -60,8 +59,7 @@ class Machine:
         self.stages: Container[str] = ()  # the stages to stop at
         self.give_up_s = math.inf  # on perf_counter(), for a `call`, which cannot be paused
         self.cold_laps = image.warm_up_laps
-        # For translated code: how deep it may call, its poll of the clock, its arrays with gaps.
-        self.ceiling = 0
+        # For translated code: its poll of the clock, and its arrays with gaps.
         self.ticks: Iterator[bool] | None = None
         self.queueing = False
         self.queues: Queues | None = None

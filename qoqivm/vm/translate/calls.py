@@ -1,8 +1,10 @@
 """Write calls: of other translations, and of natives and the like, which may call back.
 
-Every translation is `f(m, d, captured, arguments...)`, where `d` counts the translated calls that
-lie under it.
+Every translation is `f(m, d, captured, arguments...)`, where `d` is how many more translated
+calls may be nested in it.
 """
+
+from msgspec.structs import replace
 
 from qoqivm.vm import opcodes as op
 from qoqivm.vm.translate.compute import name_operands
@@ -47,16 +49,20 @@ def call_function(writer: Writer) -> None:
         else:
             callee = f"entries[{library.names.method(node.x, first)}]"
             arguments = ["()", first, *rest]
-    _call(writer, Term(f"{callee}(m, d + 1, {', '.join(arguments)})", type=result))
+    _call(writer, Term(f"{callee}(m, d - 1, {', '.join(arguments)})", type=result))
 
 
 def _begin_copy(writer: Writer, copy: Copy) -> None:
-    node = writer.node
+    node, stack = writer.node, writer.state.stack
+    if copy.only_calls_last and (captured := stack[-1].captured) is not None:
+        # Its code is copied in too, so the closure is made only if the callee gives up.
+        unchanging = all(term.atom for term in captured)
+        stack[-1] = replace(stack[-1], python=stack[-1].python[1:-1], atom=unchanging)
     operands = [writer.atom(position) for position in range(-node.taken, 0)]
     if node.opcode is op.CALL_VALUE and operands[0].function != node.x:
         writer.give_up_if(f"{operands[0].python}.function.index != {node.x}")
     given = dict(enumerate(operands[node.taken - copy.parameters :]))
-    writer.state.stack += [given.get(slot, Term("(None)")) for slot in copy.stored]
+    stack += [given.get(slot, Term("(None)")) for slot in copy.stored]
 
 
 def call_out(writer: Writer) -> None:
@@ -69,10 +75,10 @@ def call_out(writer: Writer) -> None:
             _check_depth_and_clock(writer)
             operands = ", ".join(["{a}", "{b}"][: node.taken])
             found = f"(own := own_method({node.opcode.name}, {operands}))"
-            python = f"entries[own.index](m, d + 1, (), {operands}) if {found} else {python}"
+            python = f"entries[own.index](m, d - 1, (), {operands}) if {found} else {python}"
             names = {term.type.name for term in writer.operands()}
             if len(names) == 1 and names <= library.image.program.types.keys() & methods:
-                python = f"entries[{methods[names.pop()].index}](m, d + 1, (), {operands})"
+                python = f"entries[{methods[names.pop()].index}](m, d - 1, (), {operands})"
         python = python.format_map(name_operands(writer, Shortcut(python)))
         _call(writer, Term(python, type=STRING if node.opcode is op.SHOW else BOOL))
         return
@@ -91,7 +97,7 @@ def _check_depth_and_clock(writer: Writer) -> None:
     """Calls that make one call each soon meet the ceiling, so only a second call takes a tick."""
     state = writer.state
     if not state.has_called:
-        writer.give_up_if("d >= m.ceiling")
+        writer.give_up_if("d <= 0")
     if state.may_have_called and not state.polled:
         writer.line("for _ in m.ticks: break")
         state.polled = True

@@ -150,7 +150,9 @@ def _result(writer: Writer, shortcut: Shortcut, names: dict[str, str]) -> Term:
     if shortcut.gives == op.SHOW_INT.python:
         return replace(term, length=_INT_CHARACTERS, digits_of=names["a"])
     if opcode is op.CLOSURE:
-        return replace(term, function=node.x)
+        return replace(term, function=node.x, captured=tuple(operands))
+    if opcode is op.VARIANT:
+        return replace(term, variant=(Term(names["x"]), *operands))
     if opcode in _CLAIMS:
         order, margin = _CLAIMS[opcode]
         left, right = operands[::order]

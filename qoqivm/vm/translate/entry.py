@@ -51,12 +51,12 @@ class Translator:
         room = min(machine.limits.call_depth - len(frames) - _UNCHECKED_CALLS, host_room)
         if room <= 0 or not (start := library.start(frames[-1])):
             return None
-        outer = machine.ceiling, machine.ticks, machine.queues
-        machine.ceiling, machine.ticks = room, chain.from_iterable(_ticks(until_s))
+        outer = machine.ticks, machine.queues
+        machine.ticks = chain.from_iterable(_ticks(until_s))
         queues = machine.queues = Queues() if machine.queueing else None
         try:
             with SlowedCollector():
-                result = start[0](machine, 0, *start[1])
+                result = start[0](machine, room, *start[1])
         except Escape:
             raise
         except Exception as error:
@@ -70,7 +70,7 @@ class Translator:
         finally:
             if queues:
                 queues.close_all()
-            machine.ceiling, machine.ticks, machine.queues = outer
+            machine.ticks, machine.queues = outer
         frames.pop()
         if not frames:
             return Returned(result)

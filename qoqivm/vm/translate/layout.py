@@ -8,6 +8,7 @@ What is known of Ints at a loop's head is a guess, and a pass that finds one wro
 last pass is the one in which every guess held.
 """
 
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from msgspec import Struct
@@ -203,7 +204,13 @@ def _join(flight: _Flight, more: _Flight) -> _Flight:
 def _move(edges: list[_Edge], stack: list[Term]) -> None:
     """Have each edge leave its operand stack in the variables that its target reads."""
     for edge in edges:
-        pairs = zip(stack, edge.state.stack, strict=True)
-        moves = {to.python: term.python for to, term in pairs if to.python != term.python}
-        if moves:
+        if moves := dict(_moves(stack, edge.state.stack)):
             edge.moves.text = f"{', '.join(moves)} = {', '.join(moves.values())}"
+
+
+def _moves(places: Sequence[Term], terms: Sequence[Term]) -> Iterator[tuple[str, str]]:
+    for place, term in zip(places, terms, strict=True):
+        if place.variant:
+            yield from _moves(place.variant, term.variant)
+        elif place.python != term.python:
+            yield place.python, term.python

@@ -33,6 +33,7 @@ if TYPE_CHECKING:
 _LARGEST_REGION = 2000  # nodes; a larger one would hold up the event loop while it is translated
 _NESTED_LOOPS = 10  # Python allows 20, and each one more may take one more pass
 _GRAPHS = 2000  # past these, no more are made for particular closures
+_PATIENCE = 8  # how much longer a loop is interpreted before it is translated again
 
 Entry = Callable[..., Value]
 
@@ -127,15 +128,15 @@ class Library:
     def _loop_entry(self, frame: Frame, known: Known) -> Entry | None:
         """The loop that a frame stands at, translated for Ints of the sizes that it has."""
         key, slots = (frame.function.index, frame.pc, known), frame.slots
-        self._laps[key] += 1
-        if self._laps[key] <= self.image.warm_up_laps:
-            return None  # an outer loop of a few passes is not worth its own translation
         if last := self._loops.get(key):
             seen = {slot: hull([span, _span_of(slots[slot])]) for slot, span in last.spans.items()}
             if seen == last.spans:
                 return last.entry
         else:
             seen = dict(enumerate(map(_span_of, slots)))
+        self._laps[key] += 1
+        if self._laps[key] <= self.image.warm_up_laps * _PATIENCE ** bool(last):
+            return None  # a few passes are not worth a translation
         spans = {slot: widened(span) for slot, span in seen.items() if span != ANY_INT}
         stack = [local(f"t{position}") for position in range(len(frame.stack))]
         opening = [

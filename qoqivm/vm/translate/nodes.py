@@ -19,14 +19,16 @@ from qoqivm.vm.program import Function
 from qoqivm.vm.translate.shortcuts import SHORTCUTS
 from qoqivm.vm.translate.typed import ANY, is_plain
 from qoqivm.vm.types import Type
+from qoqivm.vm.values import BUILT_IN_NAMES, Shape
 from qoqivm.vm.verify import loops, stack_depths, target
 
 CALLS = (op.CALL, op.CALL_VALUE, op.CALL_METHOD)
 CALLS_BACK = (op.EQUAL, op.SHOW)
 COPIED_DEPTH = 3  # a callee, the callees that it has copied in turn, and theirs
 _COPIED_NODES, _BASE_CASE_NODES = 48, 16
-_NEVER_COPIED = (op.SHOW, *op.LOOP_STATE, op.LOOP, op.STAGE)
-_CANNOT_GIVE_UP = (op.CONST, op.LOAD, op.POP)
+_COPIED_METHODS = 4  # past these, testing for each costs what looking one up does
+_NEVER_COPIED = (op.SHOW, op.CALL_METHOD, *op.LOOP_STATE, op.LOOP, op.STAGE)
+_CANNOT_GIVE_UP = (op.CONST, op.LOAD, op.LOAD_CELL, op.POP)
 
 # Pairs of a slot that does not change, and the function of the closure that it holds.
 Known = tuple[tuple[int, int], ...]
@@ -38,6 +40,7 @@ class Copy(Struct, frozen=True):
     operands: range  # the closure, if it is one, and the arguments
     parameters: int
     stored: tuple[int, ...]  # the slots that it sets
+    only_calls_last: bool  # it does nothing with its last argument but call it
 
     def place_of(self, slot: int) -> int:
         return self.operands.stop + self.stored.index(slot)
@@ -75,8 +78,12 @@ class Graph:
         for node in own:
             self.node_at.append(len(self.nodes))
             self.nodes.append(node)
-            callee = self._callee(own, node, heights) if depth and node.pc in heights else None
-            if callee is None:
+            if not depth or node.pc not in heights:
+                continue
+            if node.opcode is op.CALL_METHOD and (body := _small_methods(node, image, depth)):
+                drops = [_made_up(op.POP) for _ in _stored(body)]
+                self._copy_in(node, node.x, body, heights[node.pc], [*drops, replace(node)])
+            if (callee := self._callee(own, node, heights)) is None:
                 continue
             if body := copy_of(callee, image, depth, _given_closure(own, node)):
                 self._copy_in(node, callee, body, heights[node.pc])
@@ -109,9 +116,11 @@ class Graph:
     ) -> None:
         """A jump to the end of the body leads to `otherwise`, and a return leads past that."""
         start, end = len(self.nodes), len(body) + len(otherwise)
-        stored = {node.x for node in body if node.opcode is op.STORE and not node.within}
+        stored, own = _stored(body), [node for node in body if not node.within]
         parameters = call.taken - (call.opcode is op.CALL_VALUE)
-        copy = Copy(range(height - call.taken, height), parameters, tuple(stored))
+        loads = sum(node.opcode is op.LOAD and node.x == parameters - 1 for node in own)
+        only_calls = 0 < loads == sum(node.opcode is op.CALL_VALUE for node in own)
+        copy = Copy(range(height - call.taken, height), parameters, tuple(stored), only_calls)
         call.x, call.copied = callee, copy
         for node in body:
             node.pc, node.height = call.pc, height
@@ -126,8 +135,7 @@ class Graph:
         self.nodes += (*body, *otherwise)
 
     def stored(self, region: range) -> set[int]:
-        nodes = self.nodes[region.start : region.stop]
-        return {node.x for node in nodes if node.opcode is op.STORE and not node.within}
+        return _stored(self.nodes[region.start : region.stop])
 
     def loop_depth(self, region: range) -> int:
         ends = {end: -1 for head, end in self.loops.items() if head in region}
@@ -163,6 +171,32 @@ def copy_of(
     body = Graph(callee, image, known, depth - 1).nodes
     fit = len(body) <= _COPIED_NODES and all(_may_copy(body, at, image) for at in range(len(body)))
     return body if fit else None
+
+
+def _small_methods(call: Node, image: Image, depth: int) -> list[Node]:
+    """The methods that a call may mean and that can be copied, each after a test of its struct."""
+    name, program = image.program.constants[call.x], image.program
+    methods = {type_: own[name] for type_, own in program.methods.items() if name in own}
+    if len(methods) > _COPIED_METHODS or not methods.keys().isdisjoint(BUILT_IN_NAMES.values()):
+        return []
+    nodes: list[Node] = []
+    for index, shape in enumerate(program.constants):
+        has_it = type(shape) is Shape and shape.variant is None and shape.type_name in methods
+        if has_it and (body := copy_of(methods[shape.type_name], image, depth)):
+            start = len(nodes) + 3
+            for node in body:
+                node.jump = None if node.jump is None else start + node.jump
+            nodes += _made_up(op.LOAD, 0), _made_up(op.IS_VARIANT, index)
+            nodes += _made_up(op.JUMP_UNLESS, jump=start + len(body)), *body
+    return nodes
+
+
+def _made_up(opcode: Opcode, x: int = 0, jump: int | None = None) -> Node:
+    return Node(opcode, x, opcode.pops, 0, jump, interpreted=False, changes=False, type=ANY)
+
+
+def _stored(nodes: list[Node]) -> set[int]:
+    return {node.x for node in nodes if node.opcode is op.STORE and not node.within}
 
 
 def _base_case(function: Function, own: list[Node], image: Image) -> list[Node]:

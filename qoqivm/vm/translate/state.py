@@ -6,6 +6,7 @@ from itertools import count
 from msgspec import Struct
 from msgspec.structs import replace
 
+from qoqivm.vm import opcodes as op
 from qoqivm.vm.translate.typed import ANY
 from qoqivm.vm.types import Type
 from qoqivm.vm.values import INT_MAX, INT_MIN
@@ -31,6 +32,9 @@ class Term(Struct, frozen=True):
     zero_with: str = ""  # a cheaper Int that is zero just when this one is
     shape: int | None = None  # of a variant that holds nothing, in the program's constants
     function: int | None = None  # of a closure
+    # What a value that is not made yet is made of. If only these are read, it never is made.
+    variant: tuple[Term, ...] = ()  # its shape, and then its fields
+    captured: tuple[Term, ...] | None = None
     claim: tuple[Term, int, Term] | None = None  # true exactly if left + margin <= right
 
     @property
@@ -76,6 +80,12 @@ def local(name: str, type_: Type = ANY, length: int | None = None) -> Term:
     return Term(name, frozenset([name]), type=type_, length=length)
 
 
+def unmade_variant(parts: tuple[Term, ...], type_: Type) -> Term:
+    shape, *fields = (part.python for part in parts)
+    python = op.VARIANT.python.format(x=shape, items="".join(f"{field}, " for field in fields))
+    return Term(f"({python})", reads_of(parts), atom=False, type=type_, variant=parts)
+
+
 def reads_of(terms: Iterable[Term]) -> frozenset[str]:
     return frozenset().union(*(term.reads for term in terms))
 
@@ -106,15 +116,19 @@ def meet(states: Sequence[State], keep_terms: bool) -> State:
     taken = [column[0] for column, keep in zip(columns, kept, strict=True) if keep]
     names = set(states[0].spans).intersection(*(state.spans for state in states))
     spans = {name: hull(state.spans[name] for state in states) for name in names}
-    stack = []
-    for column, keep in zip(columns, kept, strict=True):
-        term = column[0]
-        if not keep:
-            alike = keep_terms and all(other.type == term.type for other in column)
-            term = local(spare(taken), term.type if alike else ANY)
-            taken.append(term)
-            spans[term.python] = hull(map(State.span, states, column, strict=True))
-        stack.append(term)
+
+    def merged(column: Sequence[Term]) -> Term:
+        first = column[0]
+        type_ = first.type if keep_terms and all(t.type == first.type for t in column) else ANY
+        sizes = {len(term.variant) for term in column}
+        if keep_terms and first.variant and len(sizes) == 1:
+            parts = zip(*(term.variant for term in column), strict=True)
+            return unmade_variant(tuple(map(merged, parts)), type_)
+        taken.append(term := local(spare(taken), type_))
+        spans[term.python] = hull(map(State.span, states, column, strict=True))
+        return term
+
+    stack = [c[0] if keep else merged(c) for c, keep in zip(columns, kept, strict=True)]
     polled = all(state.polled for state in states)
     has_called = all(state.has_called for state in states)
     return State(stack, spans, polled, has_called, any(state.may_have_called for state in states))

@@ -10,7 +10,7 @@ from qoqivm.vm.translate.compute import apply, shortcut_for
 from qoqivm.vm.translate.nodes import CALLS
 from qoqivm.vm.translate.shortcuts import FEW_TEXTS
 from qoqivm.vm.translate.state import Term
-from qoqivm.vm.translate.typed import ANY, INT, STRING, is_exact
+from qoqivm.vm.translate.typed import ANY, BOOL, INT, STRING, is_exact
 from qoqivm.vm.translate.writer import Writer
 from qoqivm.vm.types import Type
 from qoqivm.vm.values import type_name
@@ -33,6 +33,11 @@ def write(writer: Writer, index: int) -> int:
         stack.pop()
     elif opcode is op.SWAP:
         stack[-2], stack[-1] = stack[-1], stack[-2]
+    elif opcode is op.DUP and stack[-1].variant and (test := _variant_test(writer, index + 1)):
+        stack.append(test)
+        return index + 2
+    elif opcode is op.GET_FIELD and node.x + 1 < len(stack[-1].variant):
+        writer.finish(_field(writer, stack[-1].variant[node.x + 1]))
     elif opcode is op.DUP or opcode is op.DUP2:
         stack += [writer.atom(position) for position in range(-node.taken, 0)]
     elif opcode is op.STAGE:
@@ -58,6 +63,20 @@ def _variable(writer: Writer) -> Term:
         # A branch that is never taken may use it as another type, of which Python would warn.
         term = writer.assign(term)
     return replace(term, type=declared) if term.type == ANY or is_exact(declared) else term
+
+
+def _variant_test(writer: Writer, index: int) -> Term | None:
+    """`?` tests a copy of its operand, for which a variant need not be made."""
+    test, shape = writer.graph.nodes[index], writer.state.stack[-1].variant[0]
+    if test.opcode is not op.IS_VARIANT or index in writer.graph.labels:
+        return None
+    wanted = writer.library.names.constant(test.x)
+    return Term(f"({shape.python} is {wanted})", shape.reads, atom=False, type=BOOL)
+
+
+def _field(writer: Writer, field: Term) -> Term:
+    """Of no known type, since a branch that is never taken may read it as another variant's."""
+    return replace(field if field.atom and field.reads else writer.assign(field), type=ANY)
 
 
 def _constant(writer: Writer) -> Term:

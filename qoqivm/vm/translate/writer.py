@@ -43,6 +43,8 @@ class Writer:
         if node.x < parameters:
             return stack[operands[node.x - parameters]]
         closure = stack[operands.start]
+        if closure.captured is not None:
+            return closure.captured[node.x - parameters]
         return Term(f"{closure.python}.captured[{node.x - parameters}]", closure.reads, atom=False)
 
     def line(self, statement: str) -> None:
