@@ -11,8 +11,6 @@ import sqlite3
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from concurrent.futures import Executor
 from functools import cache
-from operator import itemgetter
-from types import NoneType
 
 import msgspec
 
@@ -43,11 +41,6 @@ _PASSING = {
 _LAST_KEY = """
     SELECT max(amount, coalesce((SELECT max(key) FROM store.instances), 0))
     FROM store.counters WHERE name = 'keys'"""
-
-# sqlite3 binds these as they are, but only after it has searched for an adapter, which takes a
-# quarter of a write's time. So it is given adapters that change nothing.
-sqlite3.adapters.setdefault((bytes, sqlite3.PrepareProtocol), itemgetter(slice(None)))
-sqlite3.adapters.setdefault((NoneType, sqlite3.PrepareProtocol), {None: None}.get)
 
 
 @cache
