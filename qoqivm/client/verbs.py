@@ -5,9 +5,10 @@ lost answer does nothing twice. A verb that cannot be made so is not retried onc
 """
 
 from collections.abc import Mapping, Sequence
+from itertools import batched
 from pathlib import Path
 from typing import Any
-lazy from uuid import uuid4
+lazy from uuid import uuid7
 
 from qoqivm import errors
 from qoqivm.client.exchange import Response, Script, Wait, accepted, at, exchange, refusal
@@ -43,7 +44,7 @@ def _poll(link: Link, method: str, path: str, body: object, wait: Wait) -> Scrip
 
 
 def _unique() -> str:
-    return str(uuid4())
+    return str(uuid7())
 
 
 # Programs.
@@ -119,8 +120,7 @@ def start_many(link: Link, /, instances: Sequence[Mapping[str, Any]]) -> Script[
             bodies[index] = _repeatable(given) if isinstance(given, Mapping) else None
         except errors.Invalid as error:
             outcomes[index] = _failed(error)
-    indexes = list(bodies)
-    batches = [indexes[first : first + _BATCH] for first in range(0, len(indexes), _BATCH)]
+    batches = list(batched(bodies, _BATCH, strict=False))
     while batches:
         batch = batches.pop(0)
         body = {"instances": [bodies[index] for index in batch]}

@@ -34,7 +34,7 @@ async def _open(core: Core) -> None:
         await core.store.close()
         raise
     core.opened_ms = core.store.now_ms()
-    # Instances under way make no cycles, and looking for some among them took a fifth of the time.
+    # Instances under way make no cycles, so looking for some among them is wasted time.
     core.while_open.enter_context(SlowedCollector())
     core.spawn(core.pump.run())
     core.spawn(core.schedules.run())

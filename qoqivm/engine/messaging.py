@@ -21,7 +21,9 @@ if TYPE_CHECKING:
 
 
 def new_name(core: Core) -> str:
-    return str(uuid.UUID(bytes=core.environment.random_bytes(16), version=4))
+    """As uuid7 gives, but by the engine's own clock and randomness. Rising names index faster."""
+    moment = core.store.now_ms().to_bytes(6)
+    return str(uuid.UUID(bytes=moment + core.environment.random_bytes(10), version=7))
 
 
 def letter_for(

@@ -8,6 +8,7 @@ gets at most one, and the schedule knows of every run that it has started.
 import asyncio
 import logging
 import math
+from itertools import batched
 from typing import TYPE_CHECKING
 
 from msgspec.structs import asdict, replace
@@ -127,8 +128,7 @@ class Schedules:
         schedules, now_ms = await store.schedules(), store.now_ms()
         due = [(each, ms) for each in schedules if (ms := each.next_ms) and ms <= now_ms]
         wakes: list[int | None] = [ms for each in schedules if (ms := each.next_ms) and ms > now_ms]
-        for first in range(0, len(due), _SERVED_AT_ONCE):
-            batch = due[first : first + _SERVED_AT_ONCE]
+        for batch in batched(due, _SERVED_AT_ONCE, strict=False):
             wakes += await asyncio.gather(*(self._try(*each) for each in batch))
         return wakes
 

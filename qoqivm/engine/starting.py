@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from itertools import batched
 from typing import TYPE_CHECKING, Any
 
 from qoqivm import errors
@@ -127,6 +128,6 @@ async def start_many(core: Core, requests: Sequence[Mapping[str, Any]]) -> list[
             return {"error": kind.code, "message": str(error), "status": kind.status}
 
     outcomes: list[View] = []
-    for first in range(0, len(requests), _STARTED_AT_ONCE):
-        outcomes += await asyncio.gather(*map(one, requests[first : first + _STARTED_AT_ONCE]))
+    for batch in batched(requests, _STARTED_AT_ONCE, strict=False):
+        outcomes += await asyncio.gather(*map(one, batch))
     return outcomes

@@ -225,3 +225,10 @@ def test_a_deploy_refuses(memory, code, source):
     with pytest.raises(CompileError) as refusal:
         memory.deploy(source)
     assert [each.code for each in refusal.value.diagnostics] == [code]
+
+
+def test_names_that_the_engine_gives_differ_and_rise(memory):
+    memory.deploy(flow(""))
+    early = {memory.start("F")["id"] for _ in range(20)}
+    memory.advance("1ms")
+    assert len(early) == 20 and memory.start("F")["id"] > max(early)
