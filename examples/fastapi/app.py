@@ -1,7 +1,7 @@
 """A FastAPI application with the engine inside it, and no daemon beside it."""
 
 import os
-from collections.abc import AsyncIterator
+from collections.abc import AsyncGenerator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -43,7 +43,7 @@ engine = qoqivm.Engine(os.environ.get("STORE", "flows.db"), queues=[accounts])
 
 
 @asynccontextmanager
-async def lifespan(_: FastAPI) -> AsyncIterator[None]:
+async def lifespan(_: FastAPI) -> AsyncGenerator[None]:
     async with engine:
         await engine.deploy(Path(__file__).with_name("signup.qi"))
         yield

@@ -9,9 +9,9 @@ from qoqivm.queues.protocol import is_genuine, key_of, reply_of
 from qoqivm.vm.json import Mismatch, dumps, parse
 from qoqivm.vm.limits import JSON_DEPTH, MIB
 
-Scope = MutableMapping[str, Any]
-Receive = Callable[[], Awaitable[Scope]]
-Send = Callable[[Scope], Awaitable[None]]
+type Scope = MutableMapping[str, Any]
+type Receive = Callable[[], Awaitable[Scope]]
+type Send = Callable[[Scope], Awaitable[None]]
 
 _BODY_BYTES = 64 * MIB  # the arguments' limit, with room for what JSON adds
 

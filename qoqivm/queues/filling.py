@@ -1,47 +1,24 @@
 """Make a handler's arguments what their annotations ask for."""
 
-import dataclasses
 from collections.abc import Mapping, Sequence, Set
 from datetime import date, datetime, timedelta
 from enum import Enum
-from functools import cache
-from types import NoneType, UnionType
-from typing import Any, TypeVar, Union, get_args, get_origin, get_type_hints
+from typing import Any, get_args
 
+from qoqivm.queues.hints import (
+    choices_of,
+    class_of,
+    field_hint,
+    fields_of,
+    is_dataclass,
+    may_be_none,
+)
 from qoqivm.queues.naming import loosely, paired
 from qoqivm.vm.dates import parse_date, to_datetime
 from qoqivm.vm.durations import parse_duration
 from qoqivm.vm.outcomes import Err, Ok
 
-
-def choices_of(annotation: Any) -> tuple[Any, ...]:
-    """The members of a union, None aside."""
-    members = get_args(annotation) if get_origin(annotation) in (Union, UnionType) else [annotation]
-    return tuple(member for member in members if member is not NoneType)
-
-
-def class_of(annotation: Any) -> Any:
-    return get_origin(annotation) or annotation
-
-
-def is_dataclass(kind: Any) -> bool:
-    return isinstance(kind, type) and dataclasses.is_dataclass(kind)
-
-
-@cache
-def fields_of(annotation: Any) -> dict[str, Any]:
-    """What a dataclass is made from. For `Box[Line]`, with Line in the place of its parameter."""
-    kind = class_of(annotation)
-    given = dict(zip(getattr(kind, "__parameters__", ()), get_args(annotation), strict=False))
-
-    def bound(hint: Any) -> Any:
-        if isinstance(hint, TypeVar):
-            return given.get(hint, Any)
-        free = getattr(hint, "__parameters__", ()) if get_origin(hint) else ()
-        return hint[tuple(map(bound, free))] if free else hint
-
-    hints = get_type_hints(kind)
-    return {each.name: bound(hints[each.name]) for each in dataclasses.fields(kind) if each.init}
+MAPPINGS = (dict, frozendict, Mapping)
 
 
 def member_of(kind: type[Enum], variant: object) -> Enum | None:
@@ -72,9 +49,9 @@ def fill(plain: Any, annotation: Any) -> Any:
 
 
 def _fill_dataclass(plain: dict[str, Any], annotation: Any) -> Any:
-    fields = fields_of(annotation)
-    names = paired(tuple(plain.keys()), tuple(fields)).items()
-    return class_of(annotation)(**{own: fill(plain[name], fields[own]) for name, own in names})
+    kind = class_of(annotation)
+    names = paired(tuple(plain.keys()), fields_of(kind)).items()
+    return kind(**{own: fill(plain[name], field_hint(annotation, own)) for name, own in names})
 
 
 def _fill_builtin(plain: Any, kind: type, inner: tuple[Any, ...]) -> Any:
@@ -85,10 +62,11 @@ def _fill_builtin(plain: Any, kind: type, inner: tuple[Any, ...]) -> Any:
     if kind in (datetime, date):
         moment = to_datetime(*parse_date(plain))
         return moment if kind is datetime else moment.date()
-    if kind in (dict, Mapping):
+    if kind in MAPPINGS:
         keys, values = inner or (Any, Any)
         pairs = plain.items() if isinstance(plain, dict) else plain
-        return {fill(key, keys): fill(value, values) for key, value in pairs}
+        filled = {fill(key, keys): fill(value, values) for key, value in pairs}
+        return frozendict(filled) if kind is frozendict else filled
     if kind is tuple and inner and inner[-1] is not ...:
         return tuple(fill(item, each) for item, each in zip(plain, inner, strict=True))
     if kind in (list, tuple, set, frozenset, Sequence, Set):
@@ -111,15 +89,16 @@ def _fill_variant(plain: Any, choices: tuple[Any, ...]) -> Any:
         if kind in (Ok, Err) and kind.__name__ == name:
             return kind(fill(held, (*get_args(choice), Any)[0]))
         if is_dataclass(kind) and kind.__name__ == name:
-            return _fill_dataclass(_by_name(held, fields_of(choice)), choice)
+            return _fill_dataclass(_by_name(held, choice), choice)
     return plain
 
 
-def _by_name(held: Any, fields: dict[str, Any]) -> Any:
+def _by_name(held: Any, variant: Any) -> Any:
     """A variant holds named fields, or one value, or an array of several."""
+    fields = fields_of(class_of(variant))
     if len(fields) != 1:
         return held if isinstance(held, dict) else dict(zip(fields, held, strict=True))
-    ((name, annotation),) = fields.items()
+    name, annotation = fields[0], field_hint(variant, fields[0])
     # JSON does not say whether an object is the named fields or the one value.
     named = isinstance(held, dict) and any(
         loosely(key) == loosely(name) and _may_be(item, annotation) for key, item in held.items()
@@ -132,10 +111,10 @@ def _may_be(plain: Any, annotation: Any) -> bool:
     choices = choices_of(annotation)
     if len(choices) != 1 or isinstance(plain, dict):
         return True
-    if plain is None and choices != (annotation,):
+    if plain is None and may_be_none(annotation):
         return True
     kind = class_of(choices[0])
-    if kind in (dict, Mapping):
+    if kind in MAPPINGS:
         return isinstance(plain, list)  # a Map's pairs
     # Of pydantic's models, only a root model may be something other than an object.
     return not is_dataclass(kind) and getattr(kind, "__pydantic_root_model__", True)

@@ -1,12 +1,20 @@
 """Say why a declared type cannot be what a handler's annotation asks for, where that is plain."""
 
 import dataclasses
-from collections.abc import Iterable, Mapping, Sequence, Set
+from collections.abc import Iterable, Sequence, Set
 from datetime import date, datetime, timedelta
 from enum import Enum
 from typing import Any, get_args
 
-from qoqivm.queues.filling import choices_of, class_of, fields_of, is_dataclass, member_of
+from qoqivm.queues.filling import MAPPINGS, member_of
+from qoqivm.queues.hints import (
+    choices_of,
+    class_of,
+    field_hint,
+    fields_of,
+    is_dataclass,
+    may_be_none,
+)
 from qoqivm.queues.naming import paired
 from qoqivm.vm.conformance import spell
 from qoqivm.vm.program import Program
@@ -22,8 +30,8 @@ _HOLDERS: dict[str, tuple[type, ...]] = {
     "Array": (list, tuple, Sequence),
     "Tuple": (tuple, list, Sequence),
     "Set": (set, frozenset, list, Set, Sequence),
-    "Dict": (dict, Mapping),
-    "Map": (dict, list, Mapping),
+    "Dict": MAPPINGS,
+    "Map": (*MAPPINGS, list),
     DURATION.type_name: (timedelta, str),
     DATE.type_name: (datetime, date, str),
 }
@@ -32,11 +40,12 @@ _DEPTH = 8  # to which types are compared, since they may hold themselves
 
 
 def misfit(declared: Type, annotation: Any, program: Program, depth: int = 0) -> str | None:
+    """Raises Unreadable."""
     choices = choices_of(annotation)
-    if annotation in (Any, object) or len(choices) != 1 or depth > _DEPTH:
+    if len(choices) != 1 or choices[0] in (Any, object) or depth > _DEPTH:
         return None
     if declared.name == "Optional":
-        if choices == (annotation,):
+        if not may_be_none(annotation):
             return f"{spell(declared)} may be null, so annotate it with `| None`"
         declared = declared.args[0]
     kind, declaration = class_of(choices[0]), program.types.get(declared.name)
@@ -48,7 +57,7 @@ def misfit(declared: Type, annotation: Any, program: Program, depth: int = 0) ->
     elif declaration and declaration.kind == "struct":
         if is_dataclass(kind):
             return _fields_misfit(declared, declaration, choices[0], program, depth)
-        if kind in _KNOWN and kind not in (dict, Mapping):
+        if kind in _KNOWN and kind not in MAPPINGS:
             return f"{spell(declared)} does not fit {kind.__name__}"
     elif declaration and isinstance(kind, type) and issubclass(kind, Enum):
         for case in declaration.cases:
@@ -71,12 +80,13 @@ def _fields_misfit(
     declared: Type, declaration: Declaration, annotation: Any, program: Program, depth: int
 ) -> str | None:
     types = {field.name: field.type.bind(declared.args) for field in declaration.fields}
-    hints = fields_of(annotation)
-    given = {own: types[name] for name, own in paired(tuple(types), tuple(hints)).items()}
-    for field in dataclasses.fields(class_of(annotation)):
+    kind = class_of(annotation)
+    given = {own: types[name] for name, own in paired(tuple(types), fields_of(kind)).items()}
+    for field in dataclasses.fields(kind):
         needed = field.default is field.default_factory is dataclasses.MISSING
         if field.init and field.name in given:
-            if why := misfit(given[field.name], hints[field.name], program, depth + 1):
+            hint = field_hint(annotation, field.name)
+            if why := misfit(given[field.name], hint, program, depth + 1):
                 return f"field '{field.name}': {why}"
         elif field.init and needed:
             return f"{spell(declared)} has no field '{field.name}'"

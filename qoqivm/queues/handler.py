@@ -3,11 +3,9 @@
 import asyncio
 import inspect
 import traceback
-from annotationlib import Format
 from collections.abc import Callable, Mapping
 from functools import cached_property
-from types import SimpleNamespace
-from typing import Any, get_type_hints
+from typing import Any
 
 from qoqivm import errors
 from qoqivm.queues import threads
@@ -24,38 +22,42 @@ from qoqivm.queues.contract import (
 from qoqivm.queues.current import CURRENT, AnswerLater, CurrentStep, Fail, Retry
 from qoqivm.queues.filling import fill
 from qoqivm.queues.fitting import misfit
+from qoqivm.queues.hints import Unreadable, parameter_hint, signature
 from qoqivm.queues.naming import paired
 from qoqivm.vm.program import Program, Step
 
 
 def signature_of(function: Callable[..., Any]) -> inspect.Signature:
-    """Its annotations may name what is defined later, or only for a type checker."""
-    return inspect.signature(function, annotation_format=Format.FORWARDREF)
+    """Raises Invalid for an annotation that no later definition could mend."""
+    try:
+        return signature(function)
+    except Unreadable as error:
+        raise errors.Invalid(f"{getattr(function, '__name__', function)} {error}") from None
 
 
 class Handler:
     """Its parameters are the step's, by name: as declared, or in snake_case."""
 
     def __init__(self, function: Callable[..., Any]) -> None:
+        if not callable(function):
+            raise TypeError(f"a handler must be callable, and {function!r} is not")
         self.function = function
         self.name = getattr(function, "__name__", type(function).__name__)
         self.is_async = inspect.iscoroutinefunction(function)
-        self._signature = signature_of(function)
         self._bindings: dict[tuple[str, ...], list[tuple[str, str, Any]]] = {}
+        self._hints: dict[str, Any] = {}
 
     @cached_property
-    def _hints(self) -> dict[str, Any]:
-        """Of the parameters alone, and read late: a dataclass may be defined after the handler."""
-        written = {
-            name: parameter.annotation
-            for name, parameter in signature_of(self.function).parameters.items()
-            if parameter.annotation is not parameter.empty
-        }
-        function = inspect.unwrap(getattr(self.function, "func", self.function))  # of a partial
-        if not inspect.isroutine(function):
-            function = type(function).__call__
-        holder = SimpleNamespace(__annotations__=written)
-        return get_type_hints(holder, getattr(function, "__globals__", {}))
+    def _signature(self) -> inspect.Signature:
+        """Read late, since that sets off the annotations' lazy imports. Raises Unreadable."""
+        return signature(self.function)
+
+    def _hint(self, name: str) -> Any:
+        """Raises Unreadable."""
+        if name not in self._hints:
+            is_named = name in self._signature.parameters  # or else `**rest` takes it
+            self._hints[name] = parameter_hint(self.function, name) if is_named else Any
+        return self._hints[name]
 
     def _binding(self, declared: tuple[str, ...]) -> list[tuple[str, str, Any]]:
         """Each parameter, with its own name and annotation for it. Raises Invalid."""
@@ -66,10 +68,7 @@ class Handler:
                 self._signature.bind(**dict.fromkeys(names))
             except TypeError as error:
                 raise errors.Invalid(f"must take ({', '.join(names)}): {error}") from None
-            try:
-                hints = [self._hints.get(name, Any) for name in names]
-            except Exception as error:
-                raise errors.Invalid(f"has an annotation that cannot be read: {error}") from None
+            hints = [self._hint(name) for name in names]
             self._bindings[declared] = list(zip(declared, names, hints, strict=True))
         return self._bindings[declared]
 
@@ -83,8 +82,6 @@ class Handler:
             ]
         except errors.Invalid as error:
             return [f"{about} {error}"]
-        except NameError as error:  # in one of its dataclasses
-            return [f"{about} has an annotation that cannot be read: {error}"]
         return [f"{about}, parameter '{name}': {why}" for name, why in misfits if why]
 
     async def call(self, arguments: Mapping[str, Any], current: CurrentStep) -> Outcome:
@@ -96,18 +93,33 @@ class Handler:
         for declared, name, annotation in binding:
             try:
                 filled[name] = fill(arguments[declared], annotation)
+            except Unreadable as error:
+                return NotSent(f"the handler of step '{current.name}' {error}", only_this_step=True)
             except Exception as error:
-                why = f"'{name}' does not fit the handler {self.name}: {error}"
-                return Broken(APPLICATION_MISTAKE, why)
+                return self._misfit(name, error)
         return await self.invoke((), filled, current)
 
-    def filled_in_order(self, arguments: list[Any]) -> tuple[Any, ...]:
-        hints = [self._hints.get(name, Any) for name in self._signature.parameters]
-        return tuple(map(fill, arguments, hints + [Any] * len(arguments), strict=False))
+    def filled_in_order(self, arguments: list[Any]) -> tuple[Any, ...] | Broken:
+        """For `invoke`: the arguments, or why they cannot be given."""
+        filled = list(arguments)
+        for index, name in zip(range(len(filled)), self._signature.parameters, strict=False):
+            try:
+                filled[index] = fill(filled[index], self._hint(name))
+            except Unreadable as error:
+                return Broken(APPLICATION_MISTAKE, f"the handler {self.name} {error}")
+            except Exception as error:
+                return self._misfit(name, error)
+        return tuple(filled)
+
+    def _misfit(self, name: str, error: Exception) -> Broken:
+        why = f"'{name}' does not fit the handler {self.name}: {error}"
+        return Broken(APPLICATION_MISTAKE, why)
 
     async def invoke(
-        self, positional: tuple[Any, ...], named: Mapping[str, Any], current: CurrentStep
+        self, positional: tuple[Any, ...] | Broken, named: Mapping[str, Any], current: CurrentStep
     ) -> Outcome:
+        if isinstance(positional, Broken):
+            return positional
         CURRENT.set(current)  # each attempt runs in a task, and so a context, of its own
         try:
             answer = await self._begin(positional, named)
