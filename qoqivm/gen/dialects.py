@@ -74,8 +74,8 @@ DIALECTS = {
         parameter=snake,
         constant=upper_snake,
         taken_globally=f"""{_SHARED} {_PYTHON_KEYWORDS} Any App Awaitable Callable Enum Exception
-            Generic HTTPError Iterable KeyError Mapping OverflowError Protocol RecursionError
-            TypeError TypeVar UTC UnicodeEncodeError ValueError""",
+            HTTPError Iterable KeyError Mapping OverflowError Protocol RecursionError TypeError
+            UTC UnicodeEncodeError ValueError""",
         taken_by_members=f"{_PYTHON_KEYWORDS} {_PYTHON_MEMBERS}",
         taken_by_parameters=f"{_PYTHON_KEYWORDS} call self",
     ),

@@ -67,6 +67,8 @@ class Speller:
         if within and type.name.startswith("$"):
             return self.generics(within)[int(type.name[1:])]
         args = [self.type(arg, within) for arg in type.args]
+        if type.name == "Optional" and args == ["None"]:
+            return "None"  # Python cannot evaluate `None | None`
         if type.name not in self._types:
             pattern = self._dialect.types[BUILT_IN_NAMES.get(type.name, type.name)]
             return pattern.format(*args, all=", ".join(args), count=len(args))

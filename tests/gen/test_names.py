@@ -45,6 +45,8 @@ def odd_program():
         {" ".join(f"step fn {word}(a: [String]) by odd;" for word in plain)}
         step fn parameters({", ".join(f"{word}: Int" for word in plain)}) by odd;
         step fn all(a: EveryType, b: EveryField, c: Choice<Bare, Int>) -> other.Item by func;
+        struct Nothing {{ given: Void?; held: [Void?]; }}
+        step fn nothing(a: Void?) -> Nothing by func;
         pub struct Main {{ type: Inbox<Int> = flow.inbox<Int>(1); new: Int = 1; of: Int; }}
         impl Flow<Void> for Main {{ fn run() {{ other.all(); }} }}
     """

@@ -20,21 +20,34 @@ from tests.support.ports import free_port
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "shop"
 _PROGRAMS = {"python": [], "ts": ["node", "npm"], "go": ["go", "gofmt"], "php": ["php"]}
+_OLDEST_NODE = 26
 _CACHE = Path(tempfile.gettempdir()) / f"qoqivm-tests-{os.getuid()}"
+# Annotations are evaluated only when asked for, as pydantic or a Queue would ask.
+_READ_ANNOTATIONS = """
+import importlib, sys, typing
+module = importlib.import_module(sys.argv[1])
+typing.get_type_hints(module)
+for thing in vars(module).values():
+    if isinstance(thing, typing.TypeAliasType):
+        thing.__value__
+    elif isinstance(thing, type) and thing.__module__ == module.__name__:
+        for part in (thing, *filter(callable, vars(thing).values())):
+            getattr(part, "__annotations__", None)
+"""
 
 
 def build(language, source, folder):
     """Generate code from `source` into `folder`, and check it with what else is there."""
-    for program in _PROGRAMS[language]:
-        if not shutil.which(program):
-            (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(f"no {program}")
+    if lack := _lack(language):
+        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(lack)
     [(name, text)] = generate(language, qoqivm.compile_file(source).bytecode).items()
     place = folder / source.stem / name if language == "go" else folder / name
     place.parent.mkdir(exist_ok=True)
     place.write_text(text, encoding="utf-8")
     if language == "python":
-        _run(folder, sys.executable, place)
-        _run(folder, sys.executable, "-m", "ruff", "check", "--isolated", "--no-cache", ".")
+        _run(folder, sys.executable, "-c", _READ_ANNOTATIONS, place.stem)
+        options = "--isolated", "--no-cache", "--target-version", "py315"
+        _run(folder, sys.executable, "-m", "ruff", "check", *options, ".")
         with _shared("mypy") as cache:
             _run(folder, sys.executable, "-m", "mypy", "--strict", "--cache-dir", cache, ".")
     elif language == "ts":
@@ -42,6 +55,8 @@ def build(language, source, folder):
             shutil.copy(EXAMPLE / "ts" / name, folder)
         (folder / "node_modules").symlink_to(_node_modules())
         _run(folder, "node_modules/.bin/tsc")
+        (folder / "node_modules").unlink()  # only the check may need a package
+        _run(folder, "node", place)
     elif language == "go":
         shutil.copy(EXAMPLE / "go" / "go.mod", folder)
         assert _run(folder, "gofmt", "-d", ".") == ""
@@ -68,7 +83,7 @@ class Application:
     def start(self):
         command = {
             "python": [sys.executable, "-m", "uvicorn", "app:app", "--port", str(self.port)],
-            "ts": ["node", "app.js"],
+            "ts": ["node", "app.ts"],
             "go": ["./app"],
             "php": ["php", "-d", "display_errors=1", "-S", f"127.0.0.1:{self.port}", "index.php"],
         }[self.language]
@@ -94,6 +109,18 @@ class Application:
 
     def __exit__(self, *_):
         self.kill()
+
+
+def _lack(language):
+    """Why this machine cannot run the language's tests, if it cannot."""
+    for program in _PROGRAMS[language]:
+        if not shutil.which(program):
+            return f"no {program}"
+    if language == "ts":
+        version = _run(".", "node", "--print", "process.versions.node").strip()
+        if int(version.partition(".")[0]) < _OLDEST_NODE:
+            return f"Node.js {version} is too old: put {_OLDEST_NODE} or later on PATH"
+    return None
 
 
 def _run(folder, *command):

@@ -1,8 +1,8 @@
 // The shop's steps in TypeScript, as a Fetch handler.
 import { mkdir, writeFile } from "node:fs/promises";
 import { setTimeout } from "node:timers/promises";
-import { listen } from "./listen.js";
-import { type Call, type ShopSteps, shopHandler } from "./shop_qi.js";
+import { listen } from "./listen.ts";
+import { type Call, type ShopSteps, shopHandler } from "./shop_qi.ts";
 
 /** Stands in for a bank or a carrier. Like them, it keeps one entry for each key. */
 async function record(call: Call, entry: string): Promise<void> {

@@ -1,12 +1,15 @@
+import dataclasses
 import os
 from datetime import timedelta
+from typing import Any
 
 import probe_qi as q
 
 
 class Probe:
     async def echo(self, call: q.Call, sample: q.Sample) -> q.Sample:
-        return sample
+        frozen: Any = frozendict(sample.counts)  # it is no dict, but will do for one
+        return dataclasses.replace(sample, counts=frozen)
 
     def introduce(self, call: q.Call, figure: q.Figure, by: int) -> list[str]:
         assert isinstance(figure, q.FigureRect)

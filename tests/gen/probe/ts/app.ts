@@ -1,6 +1,6 @@
 import { writeFileSync } from "node:fs";
-import { listen } from "./listen.js";
-import * as q from "./probe_qi.js";
+import { listen } from "./listen.ts";
+import * as q from "./probe_qi.ts";
 
 const probe: q.ProbeSteps = {
   echo: async (_, sample) => sample,
