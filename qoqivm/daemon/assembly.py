@@ -37,7 +37,7 @@ def _queues_of(name: str) -> list[QueueSpec]:
         raise Invalid(f"the steps {name} cannot be imported: {_located(error)}") from None
     queues: list[QueueSpec] = [it for it in vars(module).values() if isinstance(it, Queue)]
     if not queues:
-        raise Invalid(f"the module {name} holds no qoqivm.Queue")
+        raise Invalid(f"the module {name} holds no qoqivm.Queue (a lazy import does not count)")
     return queues
 
 
