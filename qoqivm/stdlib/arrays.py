@@ -156,7 +156,7 @@ def pairs(left: list[Value], right: list[Value]) -> list[tuple[Value, Value]]:
 
 @native("arrays.floatSum")
 def float_sum(numbers: list[float]) -> float:
-    # Not sum(), whose rounding changed in Python 3.12: a total must not depend on the daemon.
+    # Not sum(), which compensates for rounding: a total must be what `+` gives, on any daemon.
     return reduce(operator.add, numbers, 0.0)
 
 

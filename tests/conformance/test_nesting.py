@@ -1,10 +1,12 @@
 """What the parser lets through, however deep or long, compiles and runs."""
 
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 import qoqivm
+from qoqivm.errors import RunError
 
 DEEP = 195
 LONG = 990
@@ -35,3 +37,22 @@ def test_it_runs_and_the_recursion_limit_is_left_as_it_was(name):
     for translate in (False, True):
         program.run(write=written.append, translate=translate)
     assert ("".join(written), sys.getrecursionlimit()) == ("1\n1\n", limit)
+
+
+def test_deep_values_and_calls_need_no_more_of_another_threads_stack():
+    text = """
+        struct Loop {}
+        impl Ordered for Loop {
+            fn compare(other: Loop) -> Int { return [self, other].sorted().len(); }
+        }
+        fn down(n: Int) -> Int { return if n == 0 { 0 } else { down(n - 1) + 1 }; }
+        fn nested() -> Any { let a: Any = 1; for _ in 0..100_000 { a = [a]; } return a; }
+        fn main() {
+            println(nested() == nested(), "${nested()}".len(), down(9_990));
+            println(json.parse("[".repeat(100_000) + "]".repeat(100_000)).isOk());
+            println([Loop {}, Loop {}].sorted());
+        }"""
+    written = []
+    with ThreadPoolExecutor(1) as pool, pytest.raises(RunError, match="nested too deeply"):
+        pool.submit(lambda: qoqivm.compile(text).run(write=written.append)).result()
+    assert "".join(written) == "true 200001 9990\nfalse\n"

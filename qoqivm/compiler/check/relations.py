@@ -95,7 +95,7 @@ def is_oversized(type: Type) -> bool:
         parts += len(level)
         if not level or parts > MAX_TYPE_PARTS:
             break
-        level = [arg for part in level for arg in part.args]
+        level = [*part.args for part in level]
     return bool(level)
 
 

@@ -85,7 +85,7 @@ def _of_values(universe: Universe) -> Iterator[Type]:
 def _held(decl: TypeDecl) -> Iterator[Type]:
     """Every part of the types of its fields."""
     fields = [*decl.fields.values(), *(f for v in decl.variants.values() for f in v.fields)]
-    return (part for field in fields for part in field.type.parts())
+    return (*field.type.parts() for field in fields)
 
 
 def _confine(method: Routine, body: typed.Body, trait: Type, otherwise: Routine) -> None:

@@ -133,7 +133,7 @@ def _make(out: Writer, node: t.Expr) -> None:
             values(out, node.items)
             out.emit(span, op.ARRAY if isinstance(node, t.MakeArray) else op.TUPLE, len(node.items))
         case t.MakeDict():
-            values(out, [part for entry in node.entries for part in entry])
+            values(out, [*entry for entry in node.entries])
             opcode = op.DICT if node.type.decl.name == _DICT else op.MAP
             out.emit(span, opcode, 2 * len(node.entries))
         case t.MakeRange():

@@ -113,7 +113,7 @@ class _Outliner:
             case t.MakeArray() | t.MakeTuple():
                 label, parts = "items", node.items
             case t.MakeDict():
-                label, parts = "entries", [part for entry in node.entries for part in entry]
+                label, parts = "entries", [*entry for entry in node.entries]
             case t.MakeRange():
                 label, parts = "..=" if node.inclusive else "..", [node.start, node.end]
             case t.Slice():

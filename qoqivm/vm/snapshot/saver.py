@@ -135,7 +135,7 @@ def restore(parts: Sequence[bytes], program: Program) -> tuple[Roots, Saver]:
             _apply(items, patches, stored, rows)
             saver.size_bytes += len(part)
         reader = Reader(catalog, shapes, rows)
-        values = iter(reader.read([item for items in stored.values() for item in items]))
+        values = iter(reader.read([*items for items in stored.values()]))
         roots = {key: tuple(islice(values, len(items))) for key, items in stored.items()}
     except SIGNS_OF_DAMAGE as error:
         raise SnapshotError(f"the snapshot is damaged: {error}") from error

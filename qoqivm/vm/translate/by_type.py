@@ -24,7 +24,7 @@ _SHOWN = {
     INT: "str({a})",
     STRING: "{a}",
     FLOAT: "show_float({a})",
-    BOOL: '"true" if {a} else "false"',  # not `'`, which quotes the f-string that it may stand in
+    BOOL: '"true" if {a} else "false"',
 }
 _CLASSES = {
     Type(name): kind.__name__ for kind, name in BUILT_IN_NAMES.items() if Type(name) in _SHOWN

@@ -17,9 +17,9 @@ def join(writer: Writer) -> None:
     else:
         python = "f'" + "".join(f"{{{part.digits_of or part.python}}}" for part in parts) + "'"
     length = sum(limit + 1 if part.length is None else part.length for part in parts)
-    # Never folded, since Python 3.11 cannot nest f-strings that are quoted alike.
-    text = writer.assign(Term(python, type=STRING, length=min(length, limit)))
+    text = Term(python, reads_of(parts), atom=False, type=STRING, length=min(length, limit))
     if length > limit:
+        text = writer.assign(text)
         writer.give_up_if(f"len({text.python}) > {limit}")
     writer.finish(text)
 
