@@ -18,7 +18,7 @@ lazy from qoqivm.vm.translate.entry import Translator
 # turn never pays for entering translated code only to unwind it at its next suspension.
 _WARM_UP_LAPS = 12
 # After this many more, interpreting a function has cost about what translating it will.
-HOT_LAPS = 400
+HOT_LAPS = 200
 
 
 class Image:

@@ -34,6 +34,7 @@ def interpret(machine: Machine, frames: list[Frame], until_s: float) -> Stop:
     image = machine.image
     laps_until_hot = image.laps_until_hot
     lap_begun = frames[-1].pc == 0
+    room = 0  # counted once, when it is first needed
     while True:
         if lap_begun and machine.cold_laps > 0:
             machine.cold_laps -= 1
@@ -41,7 +42,7 @@ def interpret(machine: Machine, frames: list[Frame], until_s: float) -> Stop:
             index = frames[-1].function.index
             if laps_until_hot[index] > 0:
                 laps_until_hot[index] -= 1
-            elif (room := _host_room()) < _FRAMES_TO_TRANSLATE:
+            elif (room := room or _host_room()) < _FRAMES_TO_TRANSLATE:
                 laps_until_hot[index] = HOT_LAPS
             elif stop := image.translator.run(machine, frames, until_s, room):
                 return stop

@@ -8,6 +8,24 @@ enum Sign { Plus(Int), Minus { by: Int }, Zero }
 trait Sized { fn size() -> Int; }
 impl Sized for Box { fn size() -> Int { return self.items.len(); } }
 impl Sized for Int { fn size() -> Int { return self & 7; } }
+trait Rated { fn rate(n: Int) -> Int; }
+struct Flat { n: Int; }
+struct Scaled { by: Int; }
+struct Nested { inner: Rated; }
+impl Rated for Flat { fn rate(n: Int) -> Int { self.n = n; return 1; } }
+impl Rated for Scaled { fn rate(n: Int) -> Int { let all = n * self.by; return all - 1; } }
+impl Rated for Nested { fn rate(n: Int) -> Int { return self.inner.rate(n); } }
+fn rated(n: Int) -> Rated {
+    if n > 2 { return Nested { inner: Scaled { by: n } }; }
+    if n > 0 { return Flat { n }; }
+    return Scaled { by: n };
+}
+fn even(n: Int) -> Result<Int, Sign> {
+    return if n & 1 == 0 { Ok(n) } else if n > 2 { Err(Plus(n)) } else { Err(Zero) };
+}
+fn halved(n: Int) -> Result<Int, Sign> { return Ok(even(n)? / 2); }
+fn product(x: Int, y: Int) -> Result<Int, Sign> { return Ok(halved(x)? * echo(even(y)?)); }
+fn total(x: Int, y: Int) -> Result<Int, Sign> { return Ok(even(x)? + y.abs()); }
 step fn echo(n: Int) -> Int { return n; }
 fn twice(n: Int) -> Int { return n * 2; }
 fn put(box: Box, n: Int) { box.n = n; }
@@ -61,6 +79,9 @@ class Generator:
             f"sizeOf({rng.choice([f'{x} | 1', 'box'])})",
             f"box.items.fold({x}, (sum, n) -> (sum ^ twice(n)) + {rng.choice(names)})",
             f"box.items.count(n -> n.isEven() || n > {x.replace('echo', 'twice')})",
+            f"table.update({x} & 3, {y}, n -> n + {rng.choice([*names, 'shared'])})",
+            f"rated({x}).rate({y})",
+            f"{rng.choice(['product', 'total'])}({x}, {y}).or(0)",
             "bump(box)",
             "text.len()",
             f"(match signOf({x}) {{ case Plus(n): n; case Minus {{ by }}: {y}; case Zero: 1; }})",

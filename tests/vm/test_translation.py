@@ -232,3 +232,77 @@ def test_the_size_of_a_sum_of_no_floats_is_a_float():
         fn total<N: math.Number>(numbers: [N]) -> N { return numbers.sumOf(n -> n); }
         fn main() { for _ in 0..3 { print(-total<Float>([]).abs(), ""); } }""")
     assert record.output == "-0 -0 -0 "
+
+
+def test_a_result_that_is_opened_at_once_is_never_made(sources):
+    record = both_ways("""
+        fn sum(a: Int?, b: Int?) -> Result<Int, String> {
+            let total = 0;
+            for _ in 0..2 { total += a.okOr("no a")? + b.okOr("no b")?; }
+            return Ok(total);
+        }
+        fn main() { println(sum(1, 2), sum(null, 2), sum(1, null)); }""")
+    assert record.output == 'Ok(6) Err("no a") Err("no b")\n'
+    lines = [line for source in sources if source.startswith("def") for line in source.split("\n")]
+    assert not any("= (Variant(" in line for line in lines)
+
+
+def test_a_variant_that_is_made_late_holds_what_it_was_given():
+    record = both_ways("""
+        step fn echo(n: Int) -> Int { return n; }
+        struct Box { n: Int; }
+        fn bump(box: Box) -> Int { box.n += 1; return echo(box.n); }
+        fn main() {
+            let box = Box { n: 0 };
+            for i in 0..2 {
+                let n = i;
+                let made: (Result<Int, Int>, Int, Int) = (
+                    if i == 0 { Ok(box.n) } else { Err(n) },
+                    if true { n += 5; n } else { 0 },
+                    bump(box),
+                );
+                println(made);
+            }
+        }""")
+    assert record.output == "(Ok(0), 5, 1)\n(Err(1), 6, 2)\n"
+
+
+def test_a_closure_that_a_copied_callee_keeps_is_made_once():
+    record = both_ways("""
+        step fn echo(n: Int) -> Int { return n; }
+        fn kept(f: fn(Int) -> Int) -> (Int, [fn(Int) -> Int]) { return (f(1), [f, f]); }
+        fn called(f: fn(Int) -> Int) -> Int { return f(f(1)); }
+        fn main() {
+            for i in [2, 4294967296] {
+                let (first, both) = kept(n -> n + i);
+                println(echo(first), both[1](2));
+                println(called(n -> n * i));
+            }
+        }""")
+    assert record.output == "3 4\n4\n4294967297 4294967298\n"
+    assert record.failure[0] == "arithmetic"
+
+
+def test_copied_methods_are_chosen_and_fail_as_called_ones_do():
+    record = both_ways("""
+        trait Fee { fn on(cents: Int) -> Int; }
+        struct Flat { cents: Int; }
+        struct Share { parts: Int; }
+        enum Free { Always }
+        impl Fee for Flat { fn on(cents: Int) -> Int { self.cents += 1; return 7; } }
+        impl Fee for Share { fn on(cents: Int) -> Int { let n = cents / self.parts; return n; } }
+        impl Fee for Free { fn on(cents: Int) -> Int { return 0; } }
+        fn main() {
+            let flat = Flat { cents: 0 };
+            let fees: [Fee] = [flat, Share { parts: 4 }, Free.Always, flat, Share { parts: 0 }];
+            for fee in fees { print(100 + fee.on(20), flat.cents, ""); }
+        }""")
+    assert record.output == "107 1 105 1 100 1 107 2 "
+    assert record.failure[:2] == ("arithmetic", "division by zero")
+    assert len(record.failure[3]) == 2
+
+
+def test_texts_of_known_length_nest():
+    record = both_ways("""
+        fn main() { for i in 0..2 { println("'${"<${i}${"{${-i}"}>" + "!"}${i > 0}"); } }""")
+    assert record.output == "'<0{0>!false\n'<1{-1>!true\n"

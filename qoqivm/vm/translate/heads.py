@@ -57,7 +57,8 @@ def prepare(writer: Writer) -> Opening | None:
 def begin(writer: Writer, opening: Opening | None, nodes: range) -> None:
     """Write the `for` line, and push what it gives."""
     state, node = writer.state, writer.node
-    brief = opening and all(_is_brief(writer, writer.graph.nodes[index]) for index in nodes[1:])
+    body = writer.graph.nodes[nodes.start + 1 : nodes.stop]
+    brief = opening and all(_is_brief(writer, part, counted=bool(opening.span)) for part in body)
     state.polled |= not brief
     if opening is None:
         writer.line("for _ in m.ticks:")
@@ -76,11 +77,11 @@ def begin(writer: Writer, opening: Opening | None, nodes: range) -> None:
     writer.listing.add(f" in {items}:", site, _push(writer, opening.span), lead)
 
 
-def _is_brief(writer: Writer, node: Node) -> bool:
+def _is_brief(writer: Writer, node: Node, counted: bool) -> bool:
     """Whether a node calls nothing and cannot make the array that is being gone through longer."""
     if node.opcode is op.CALL_NATIVE:
         name = writer.library.image.program.constants[node.x]
-        return name in SHORTCUTS and name not in _LENGTHENING
+        return name in SHORTCUTS and (counted or name not in _LENGTHENING)
     return bool(node.copied) or node.opcode not in (*CALLS, *CALLS_BACK, *op.LOOP_STATE)
 
 

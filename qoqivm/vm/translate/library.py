@@ -33,7 +33,6 @@ if TYPE_CHECKING:
 _LARGEST_REGION = 2000  # nodes; a larger one would hold up the event loop while it is translated
 _NESTED_LOOPS = 10  # Python allows 20, and each one more may take one more pass
 _GRAPHS = 2000  # past these, no more are made for particular closures
-_PATIENCE = 8  # how much longer a loop is interpreted before it is translated again
 
 Entry = Callable[..., Value]
 
@@ -45,6 +44,12 @@ class Untranslated(Exception):
 class _LoopEntry(Struct):
     entry: Entry | None
     spans: dict[int, Span]  # by slot: what it takes for granted of the frame that it is given
+
+    def fits(self, slots: list[Value]) -> bool:
+        for slot, (low, high) in self.spans.items():
+            if type(value := slots[slot]) is not int or not low <= value <= high:
+                return False
+        return True
 
 
 class Library:
@@ -129,14 +134,16 @@ class Library:
         """The loop that a frame stands at, translated for Ints of the sizes that it has."""
         key, slots = (frame.function.index, frame.pc, known), frame.slots
         if last := self._loops.get(key):
-            seen = {slot: hull([span, _span_of(slots[slot])]) for slot, span in last.spans.items()}
-            if seen == last.spans:
+            if last.fits(slots):
                 return last.entry
+            seen = {slot: hull([span, _span_of(slots[slot])]) for slot, span in last.spans.items()}
         else:
-            seen = dict(enumerate(map(_span_of, slots)))
-        self._laps[key] += 1
-        if self._laps[key] <= self.image.warm_up_laps * _PATIENCE ** bool(last):
-            return None  # a few passes are not worth a translation
+            self._laps[key] += 1
+            if self._laps[key] <= self.image.warm_up_laps:
+                return None  # an outer loop of a few passes is not worth its own translation
+            # What is left in a slot that is out of scope would only call for new translations.
+            live = (v.slot for v in frame.function.variables if v.start <= frame.pc < v.end)
+            seen = {slot: _span_of(slots[slot]) for slot in live}
         spans = {slot: widened(span) for slot, span in seen.items() if span != ANY_INT}
         stack = [local(f"t{position}") for position in range(len(frame.stack))]
         opening = [

@@ -2,7 +2,8 @@
 
 A copied callee has no frame. Its arguments stay on the caller's stack while it runs, with the
 variables that it sets above them. If it gives up, the interpreter makes the whole call again; so
-it may change something only as it returns.
+it may change something only as it returns. A trait's small methods are copied in one after another,
+ahead of the call that any other receiver gets.
 """
 
 from collections import Counter, defaultdict
@@ -80,9 +81,9 @@ class Graph:
             self.nodes.append(node)
             if not depth or node.pc not in heights:
                 continue
-            if node.opcode is op.CALL_METHOD and (body := _small_methods(node, image, depth)):
-                drops = [_made_up(op.POP) for _ in _stored(body)]
-                self._copy_in(node, node.x, body, heights[node.pc], [*drops, replace(node)])
+            if node.opcode is op.CALL_METHOD and (methods := _small_methods(node, image, depth)):
+                drops = [_made_up(op.POP) for _ in _stored(methods)]
+                self._copy_in(node, node.x, methods, heights[node.pc], [*drops, replace(node)])
             if (callee := self._callee(own, node, heights)) is None:
                 continue
             if body := copy_of(callee, image, depth, _given_closure(own, node)):
@@ -182,7 +183,8 @@ def _small_methods(call: Node, image: Image, depth: int) -> list[Node]:
     nodes: list[Node] = []
     for index, shape in enumerate(program.constants):
         has_it = type(shape) is Shape and shape.variant is None and shape.type_name in methods
-        if has_it and (body := copy_of(methods[shape.type_name], image, depth)):
+        body = copy_of(methods[shape.type_name], image, depth) if has_it else None
+        if body and len(nodes) + len(body) <= _COPIED_NODES:
             start = len(nodes) + 3
             for node in body:
                 node.jump = None if node.jump is None else start + node.jump

@@ -106,7 +106,7 @@ SHORTCUTS: dict[str, Shortcut] = {
     "map.len": Shortcut("len({a}.entries)", span=LENGTH),
     "map.has": Shortcut("{key} in {a}.entries"),
     "map.held": Shortcut("{a}.entries[{key}][1]", raises=True),
-    "map.getOr": Shortcut("{a}.entries.get({key}, (None, {c}))[1]"),
+    "map.getOr": Shortcut("{c} if (at := {a}.entries.get({key})) is None else at[1]"),
     "map.remove": Shortcut("{a}.entries.pop({key}, (None, None))[1]", changes=True),
     "range.reversed": Shortcut(
         "Struct({a}.shape, [at[1] - 1, at[0], -1, True]) "
