@@ -20,6 +20,8 @@ fn rated(n: Int) -> Rated {
     if n > 0 { return Flat { n }; }
     return Scaled { by: n };
 }
+fn between(n: Int, low: Int, high: Int) -> Bool { return low <= n && n * 2 < high; }
+fn outside(n: Int, high: Int) -> Bool { return n == 7 || !between(n, 0, high); }
 fn even(n: Int) -> Result<Int, Sign> {
     return if n & 1 == 0 { Ok(n) } else if n > 2 { Err(Plus(n)) } else { Err(Zero) };
 }
@@ -94,6 +96,9 @@ class Generator:
         if depth < 2 and rng.random() < 0.4:
             parts = self.test(names, depth + 1), self.test(names, depth + 1)
             return f"{rng.choice(['', '!'])}({parts[0]} {rng.choice(['&&', '||'])} {parts[1]})"
+        if rng.random() < 0.25:
+            x, y = self.number(names, depth + 1), self.number(names, depth + 1)
+            return rng.choice([f"between({x}, 1, {y})", f"outside({x}, {y})"])
         operator = rng.choice(["<", "<=", ">", ">=", "==", "!="])
         return f"({self.number(names, depth + 1)} {operator} {self.number(names, depth + 1)})"
 

@@ -306,3 +306,20 @@ def test_texts_of_known_length_nest():
     record = both_ways("""
         fn main() { for i in 0..2 { println("'${"<${i}${"{${-i}"}>" + "!"}${i > 0}"); } }""")
     assert record.output == "'<0{0>!false\n'<1{-1>!true\n"
+
+
+def test_a_copied_test_leads_straight_to_its_branch():
+    record = both_ways("""
+        fn small(n: Int) -> Bool { return n > 0 && n < 3; }
+        fn odd(n: Int) -> Bool { return small(n) && n != 2 || n == 5; }
+        fn main() {
+            let n = 1;
+            while small(n) { n += 1; }
+            for i in 0..7 {
+                if !odd(i) { continue; }
+                if small(i) { while n < 4 { n += 1; } } else { break; }
+                print(i, "");
+            }
+            println(n, [0, 1, 2, 5].filter(i -> i > 1 && small(i)), odd(5));
+        }""")
+    assert record.output == "1 4 [2] true\n"

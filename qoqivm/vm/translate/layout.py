@@ -134,7 +134,7 @@ class _Pass:
                 writer.line(f"return {stack[-1].python}")
                 return {}
             if node.opcode is op.RETURN and node.within:
-                del stack[node.within.operands.start : -1]
+                del stack[node.within.operands.start : None if node.decides else -1]
             if node.jump is not None and node.opcode.ends:
                 return self._jump(node.jump, writer.state)
             if node.jump is not None:

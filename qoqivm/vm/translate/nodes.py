@@ -8,7 +8,7 @@ ahead of the call that any other receiver gets.
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from itertools import accumulate
+from itertools import accumulate, pairwise
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -16,7 +16,7 @@ from msgspec.structs import replace
 from qoqivm.vm import opcodes as op
 from qoqivm.vm.image import Image
 from qoqivm.vm.opcodes import OPCODES, Opcode
-from qoqivm.vm.program import Function
+from qoqivm.vm.program import Function, Program
 from qoqivm.vm.translate.shortcuts import SHORTCUTS
 from qoqivm.vm.translate.typed import ANY, is_plain
 from qoqivm.vm.types import Type
@@ -59,6 +59,7 @@ class Node(Struct):
     copied: Copy | None = None  # of a call whose callee follows it
     within: Copy | None = None  # the callee that it is from
     height: int | None = None  # of the stack, before the call at `pc` that it was copied into
+    decides: bool = False  # a copied RETURN that goes where its result would lead, and drops it
 
     @property
     def falls_through(self) -> bool:
@@ -99,6 +100,7 @@ class Graph:
             node.interpreted |= node.opcode in op.LOOP_STATE and node.pc not in ends
         self.loops = {self.node_at[head]: self.node_at[end] for head, end in ends.items()}
         self.whole = range(len(self.nodes))
+        self._decide_branches(image.program)
         self.labels = {node.jump for node in self.nodes}
         calling = (*CALLS, *(opcode for opcode in CALLS_BACK if image.own_methods[opcode]))
         self.is_leaf = all(node.copied for node in self.nodes if node.opcode in calling)
@@ -134,6 +136,17 @@ class Graph:
                 node.jump = end if node.opcode is op.RETURN else node.jump
             node.jump = None if node.jump is None else start + node.jump
         self.nodes += (*body, *otherwise)
+
+    def _decide_branches(self, program: Program) -> None:
+        """A copied `return a && b` ends in constants, which the caller's `if` need not test."""
+        labels = {node.jump for node in self.nodes}
+        for index, (result, node) in enumerate(pairwise(self.nodes), 1):
+            if node.opcode is not op.RETURN or node.jump is None or node.decides or index in labels:
+                continue
+            branch = self.nodes[node.jump]
+            if result.opcode is op.CONST and branch.opcode in (op.JUMP_IF, op.JUMP_UNLESS):
+                jumps = bool(program.constants[result.x]) == (branch.opcode is op.JUMP_IF)
+                node.jump, node.decides = branch.jump if jumps else node.jump + 1, True
 
     def stored(self, region: range) -> set[int]:
         return _stored(self.nodes[region.start : region.stop])
