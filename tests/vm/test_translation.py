@@ -6,6 +6,7 @@ import builtins
 import pytest
 
 from qoqivm.vm.limits import Limits
+from qoqivm.vm.translate import entry
 from tests.vm.generated import Generator
 from tests.vm.running import both_ways, compiled, run
 
@@ -323,3 +324,70 @@ def test_a_copied_test_leads_straight_to_its_branch():
             println(n, [0, 1, 2, 5].filter(i -> i > 1 && small(i)), odd(5));
         }""")
     assert record.output == "1 4 [2] true\n"
+
+
+def test_a_closure_is_made_once_though_what_it_returns_is_called_as_often_as_it_is_kept():
+    record = both_ways("""
+        step fn echo(n: Int) -> Int { return n; }
+        struct Link { next: (fn() -> Link)?; }
+        fn follow(f: fn() -> Link) -> [fn() -> Link] { f().next!().next!(); return [f, f]; }
+        fn kept(link: Link) -> [fn() -> Link] { return follow(() -> link); }
+        fn main() {
+            let link = Link { next: null };
+            link.next = () -> link;
+            for _ in 0..4 {
+                let both = kept(link);
+                link.next = both[0];
+                print(echo(both.len()), "");
+            }
+        }""")
+    assert record.output == "2 2 2 2 "
+
+
+@pytest.mark.parametrize("call", ["f(i)(2)", "swapped(f)(2)(i)"])
+def test_a_closure_that_is_computed_from_a_known_one_is_not_taken_for_it(call, monkeypatch):
+    ways_out, unwind = [], entry._unwind
+    monkeypatch.setattr(entry, "_unwind", lambda *given: ways_out.append(unwind(*given)))
+    program = compiled(f"""
+        fn swapped(f: fn(Int) -> fn(Int) -> Int) -> fn(Int) -> fn(Int) -> Int {{
+            return a -> b -> f(b)(a);
+        }}
+        fn total(f: fn(Int) -> fn(Int) -> Int) -> Int {{
+            let sum = 0;
+            for i in 0..100 {{ sum += {call}; }}
+            return sum;
+        }}
+        fn main() {{ println(total(a -> b -> a + b)); }}""")
+    assert run(program, True).output == "5150\n"
+    assert len(ways_out) < 10
+
+
+def test_a_copied_closure_sees_a_variable_as_it_is_when_it_is_called():
+    record = both_ways("""
+        fn twice(n: Int, f: fn(Int) -> Int) -> Int { return f(n) + f(n); }
+        fn once(f: fn() -> Int) -> Int { return f(); }
+        fn main() {
+            let k = 1;
+            for _ in 0..3 {
+                print(k + twice(if true { k += 1; k } else { 0 }, n -> n * k), "");
+                print(k + once(() -> { k += 1; return k; }) + k, "");
+            }
+        }""")
+    assert record.output == "9 8 35 14 77 20 "
+
+
+@pytest.mark.parametrize("call", ["fee.on(n)", "looped(n)", "called(x -> inner(x + n))"])
+def test_copied_calls_count_towards_the_limit_of_depth(call):
+    program = compiled(f"""
+        trait Fee {{ fn on(n: Int) -> Int; }}
+        struct Flat {{ }}
+        impl Fee for Flat {{ fn on(n: Int) -> Int {{ return middle(n); }} }}
+        fn inner(n: Int) -> Int {{ return n; }}
+        fn middle(n: Int) -> Int {{ return inner(n); }}
+        fn outer(n: Int) -> Int {{ return middle(n); }}
+        fn looped(n: Int) -> Int {{ for _ in 0..1 {{ n = outer(n); }} return n; }}
+        fn called(f: fn(Int) -> Int) -> Int {{ return f(0); }}
+        fn down(n: Int, fee: Fee) {{ print({call}, ""); down(n + 1, fee); }}
+        fn main() {{ down(0, Flat {{ }}); }}""")
+    for depth in range(4, 12):
+        assert both_ways(program, limits=Limits(call_depth=depth)).failure[0] == "depth"

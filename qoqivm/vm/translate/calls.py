@@ -54,10 +54,10 @@ def call_function(writer: Writer) -> None:
 
 def _begin_copy(writer: Writer, copy: Copy) -> None:
     node, stack = writer.node, writer.state.stack
-    if copy.only_calls_last and (captured := stack[-1].captured) is not None:
+    captured = stack[-1].captured if copy.only_calls_last else None
+    if captured is not None and all(term.atom for term in captured):
         # Its code is copied in too, so the closure is made only if the callee gives up.
-        unchanging = all(term.atom for term in captured)
-        stack[-1] = replace(stack[-1], python=stack[-1].python[1:-1], atom=unchanging)
+        stack[-1] = replace(stack[-1], atom=True)
     operands = [writer.atom(position) for position in range(-node.taken, 0)]
     if node.opcode is op.CALL_VALUE and operands[0].function != node.x:
         writer.give_up_if(f"{operands[0].python}.function.index != {node.x}")

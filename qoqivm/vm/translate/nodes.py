@@ -110,8 +110,9 @@ class Graph:
         if call.opcode is not op.CALL_VALUE:
             return call.x if call.opcode is op.CALL else None
         place = heights[call.pc] - call.taken
-        pushers = (own[pc] for pc in reversed(range(call.pc)) if heights.get(pc) == place)
-        pusher = next(pushers, call)
+        # The last to reach down to that place: in `f(1)(2)` the second call is of what `f` gave.
+        earlier = (node for node in reversed(own[: call.pc]) if node.pc in heights)
+        pusher = next((node for node in earlier if heights[node.pc] - node.taken <= place), call)
         return self.known.get(pusher.x) if pusher.opcode is op.LOAD else None
 
     def _copy_in(
@@ -119,10 +120,9 @@ class Graph:
     ) -> None:
         """A jump to the end of the body leads to `otherwise`, and a return leads past that."""
         start, end = len(self.nodes), len(body) + len(otherwise)
-        stored, own = _stored(body), [node for node in body if not node.within]
+        stored = _stored(body)
         parameters = call.taken - (call.opcode is op.CALL_VALUE)
-        loads = sum(node.opcode is op.LOAD and node.x == parameters - 1 for node in own)
-        only_calls = 0 < loads == sum(node.opcode is op.CALL_VALUE for node in own)
+        only_calls = _only_calls(body, parameters - 1)
         copy = Copy(range(height - call.taken, height), parameters, tuple(stored), only_calls)
         call.x, call.copied = callee, copy
         for node in body:
@@ -195,8 +195,9 @@ def _small_methods(call: Node, image: Image, depth: int) -> list[Node]:
         return []
     nodes: list[Node] = []
     for index, shape in enumerate(program.constants):
-        has_it = type(shape) is Shape and shape.variant is None and shape.type_name in methods
-        body = copy_of(methods[shape.type_name], image, depth) if has_it else None
+        if type(shape) is not Shape or shape.variant is not None or shape.type_name not in methods:
+            continue
+        body = copy_of(methods[shape.type_name], image, depth)
         if body and len(nodes) + len(body) <= _COPIED_NODES:
             start = len(nodes) + 3
             for node in body:
@@ -212,6 +213,13 @@ def _made_up(opcode: Opcode, x: int = 0, jump: int | None = None) -> Node:
 
 def _stored(nodes: list[Node]) -> set[int]:
     return {node.x for node in nodes if node.opcode is op.STORE and not node.within}
+
+
+def _only_calls(body: list[Node], slot: int) -> bool:
+    """Each closure that a copied body calls comes from its own LOAD of this slot: see `_callee`."""
+    own = [node for node in body if not node.within]
+    loads = sum(node.opcode is op.LOAD and node.x == slot for node in own)
+    return 0 < loads == sum(node.opcode is op.CALL_VALUE for node in own)
 
 
 def _base_case(function: Function, own: list[Node], image: Image) -> list[Node]:

@@ -24,7 +24,7 @@ class Term(Struct, frozen=True):
 
     python: str
     reads: frozenset[str] = frozenset()  # Python's local variables
-    atom: bool = True  # a name or a literal, which may be written many times
+    atom: bool = True  # may be written many times: a name, a literal, or a closure only called
     span: Span = ANY_INT
     type: Type = ANY
     length: int | None = None  # the most characters that a text can have
@@ -39,7 +39,7 @@ class Term(Struct, frozen=True):
 
     @property
     def is_literal(self) -> bool:
-        return self.atom and self.python.startswith("(")
+        return self.atom and self.captured is None and self.python.startswith("(")
 
 
 class State(Struct):
