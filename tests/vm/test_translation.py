@@ -391,3 +391,13 @@ def test_copied_calls_count_towards_the_limit_of_depth(call):
         fn main() {{ down(0, Flat {{ }}); }}""")
     for depth in range(4, 12):
         assert both_ways(program, limits=Limits(call_depth=depth)).failure[0] == "depth"
+
+
+def test_a_copied_test_that_only_may_end_in_a_constant_is_still_tested():
+    record = both_ways("""
+        fn agreed(answer: Bool?) -> Bool { return answer ?? false; }
+        fn main() {
+            let answers: [Bool?] = [true, null, false];
+            for answer in answers { if agreed(answer) { print("y"); } else { print("n"); } }
+        }""")
+    assert record.output == "ynn"
