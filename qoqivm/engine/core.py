@@ -65,7 +65,6 @@ class Core:
         self.unborn: set[Holder] = set()
         self.held_bytes = 0  # of their snapshots
         self.alone = asyncio.Lock()  # had by the one suspect that is on probation
-        self.opened_ms = 0
         self.closing = self.closed = False
         self.while_open = ExitStack()
         self.tasks: dict[asyncio.Task[None], None] = {}

@@ -33,7 +33,6 @@ async def _open(core: Core) -> None:
     except BaseException:
         await core.store.close()
         raise
-    core.opened_ms = core.store.now_ms()
     # Instances under way make no cycles, so looking for some among them is wasted time.
     core.while_open.enter_context(SlowedCollector())
     core.spawn(core.pump.run())

@@ -30,7 +30,7 @@ async def load(holder: Holder, claim: Claim) -> bool:
         return False
     if row.status != "stopped":
         if holder.probation.load(claim):
-            if (calm_ms := calm_at_ms(claim, core.opened_ms)) > core.store.now_ms():
+            if (calm_ms := await calm_at_ms(claim, core.store)) > core.store.now_ms():
                 await _leave(holder, calm_ms)
                 return False
             await _go_on_probation(holder, claim)

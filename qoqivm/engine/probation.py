@@ -2,24 +2,31 @@
 
 All that a dead daemon held share the blame for the crash. After a few crashes in a row, each goes
 on alone for a while, with a strike written against it that only its survival takes back. One
-that has a strike first lets the daemon show that it stays up without it.
+that has a strike first lets the daemons show that they stay up without it.
 """
 
 import asyncio
 from collections.abc import Callable
 
 from qoqivm.persist.records import Claim
+from qoqivm.persist.store import Store
 
 SUSPECT_CRASHES = 3
 GUILTY_STRIKES = 3
 _FIRST_WINDOW_S = 0.25  # doubles with each further crash, to catch one that kills slowly
 _LONGEST_WINDOW_S = 30.0
-_CALM_MS = 5_000  # for each strike
+_CALM_MS = {1: 5_000, 2: 20_000}  # by strikes
 
 
-def calm_at_ms(claim: Claim, opened_ms: int) -> int:
-    """Before then it stays in the store, or a daemon that keeps dying young would convict it."""
-    return opened_ms + _CALM_MS * claim.strikes if 0 < claim.strikes < GUILTY_STRIKES else 0
+async def calm_at_ms(claim: Claim, store: Store) -> int:
+    """Before then it stays in the store, or daemons that keep dying anyway would convict it.
+
+    A death shows as the lease of the daemon that took the dead one's place.
+    """
+    if claim.strikes not in _CALM_MS:
+        return 0
+    leases_ms = (daemon.since_ms for daemon in await store.daemons())
+    return max(leases_ms, default=store.now_ms()) + _CALM_MS[claim.strikes]
 
 
 class Probation:

@@ -90,6 +90,19 @@ def test_a_daemon_that_keeps_dying_young_convicts_nobody(site):
     assert site.status() == "done"
 
 
+def test_a_suspect_waits_while_other_daemons_keep_starting(postgres_url, caplog):
+    with opened(postgres_url, caplog) as site:
+        site.run('wait time.after(1.hours()); say("ran");')
+        site.sql(f"UPDATE store.instances SET crashes = {SUSPECT_CRASHES + 2}, strikes = 2")
+        site.advance("59m55s")
+        for number in range(100, 106):
+            site.sql(f"INSERT INTO store.daemons VALUES ({number}, {site.now}, {1 << 62}, '')")
+            site.advance("15s")
+        assert site.said() == []
+        site.advance("6s")
+        assert site.said() == ["ran"]
+
+
 def test_news_that_overtakes_a_leaving_does_not_strand_the_instance(site):
     site.run('slow("work", 100);')
     site.sql(f"UPDATE store.instances SET crashes = {SUSPECT_CRASHES}, strikes = 1")
