@@ -35,6 +35,7 @@ fn noted(text: String) {
 def test_the_example_survives_being_killed_at_random(tmp_path, store_location):
     source = (EXAMPLES / "expense.qi").read_text().replace("println(", "noted(") + NOTED
     (tmp_path / "expense.qi").write_text(source)
+    (noted := tmp_path / "runs.txt").touch()
     chance, numbers, enough = random.Random(SEED), itertools.count(), threading.Event()
     fields = {"employee": "e-1", "cents": 48_000, "purpose": "fare"}
 
@@ -47,6 +48,10 @@ def test_the_example_survives_being_killed_at_random(tmp_path, store_location):
             client.send(names[-1], "answers", {"approved": True})
         return names
 
+    def a_step_ran_twice():
+        steps = [line.rpartition(" ")[0] for line in noted.read_text().split("\n")[:-1]]
+        return len(set(steps)) < len(steps)
+
     with (
         Daemon(tmp_path, "expense.qi", store=store_location) as daemon,
         ThreadPoolExecutor(3) as pool,
@@ -54,14 +59,16 @@ def test_the_example_survives_being_killed_at_random(tmp_path, store_location):
         client = daemon.client(retry=60)
         claimants = [pool.submit(claims, client) for _ in range(3)]
         try:
-            for _ in range(5):
+            for kills in range(40):
+                if kills >= 5 and a_step_ran_twice():
+                    break
                 time.sleep(chance.uniform(0.05, 0.3))
                 daemon.restart()
         finally:
             enough.set()
         names = [name for claimant in claimants for name in claimant.result()]
         client.join(names, timeout=90)
-        runs = [line.split() for line in (tmp_path / "runs.txt").read_text().splitlines()]
+        runs = [line.split() for line in noted.read_text().splitlines()]
         for name in names:
             assert client.result(name)["Paid"]["approver"] == "manager", f"SEED={SEED}"
             assert client.show(name)["messages"] == []
