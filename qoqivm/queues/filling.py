@@ -13,9 +13,10 @@ from qoqivm.queues.hints import (
     is_dataclass,
     may_be_none,
 )
-from qoqivm.queues.naming import loosely, paired
+from qoqivm.queues.naming import paired
 from qoqivm.vm.dates import parse_date, to_datetime
 from qoqivm.vm.durations import parse_duration
+from qoqivm.vm.json.read import loosely
 from qoqivm.vm.outcomes import Err, Ok
 
 MAPPINGS = (dict, frozendict, Mapping)

@@ -3,10 +3,7 @@
 from collections.abc import Mapping
 from functools import lru_cache
 
-
-def loosely(name: str) -> str:
-    """As the reader of a handler's result compares names, so that both ways agree."""
-    return name.replace("_", "").lower()
+from qoqivm.vm.json.read import loosely
 
 
 @lru_cache(maxsize=1024)

@@ -141,9 +141,9 @@ class _Record:
         """Its fields, with `unit_cents` as `unitCents`."""
         if record.keys() <= self.names.keys():
             return dict(record)
-        absent = {_loosely(name): name for name in self.names if name not in record}
+        absent = {loosely(name): name for name in self.names if name not in record}
         return {
-            name if name in self.names else absent.pop(_loosely(name), name): item
+            name if name in self.names else absent.pop(loosely(name), name): item
             for name, item in record.items()
         }
 
@@ -156,7 +156,8 @@ class _Record:
         raise unknown("field", stranger, self.names)
 
 
-def _loosely(name: str) -> str:
+def loosely(name: str) -> str:
+    """What a declared name and Python's name for it have in common."""
     return name.replace("_", "").lower()
 
 
@@ -202,8 +203,8 @@ class _Choice:
         if isinstance(known, Member):
             if known.plain in self.variants:
                 return known.plain
-            spelled = _loosely(known.name)
-            return next((name for name in self.variants if _loosely(name) == spelled), known.name)
+            spelled = loosely(known.name)
+            return next((name for name in self.variants if loosely(name) == spelled), known.name)
         if known is None:
             return outermost(given)
         if known.name not in self.variants:  # a model of the JSON form, or else the wrong class
