@@ -182,8 +182,9 @@ def test_workers_share_an_address_and_are_replaced(tmp_path, postgres_url):
         assert b'worker="1"' in daemon.request("GET", "/metrics").body
         os.kill(first[0], signal.SIGKILL)
         assert daemon.client().start("Echo", wait=30)["status"] == "done"
-        until(lambda: pids()[0] != first[0])
-        workers = [psutil.Process(pid) for pid in pids().values()]
+        # One reading, since the next may come from a worker that has not heard of the new one.
+        second = until(lambda: (seen := pids())[0] != first[0] and seen)
+        workers = [psutil.Process(pid) for pid in second.values()]
         assert daemon.stop() == 0
         assert daemon.log.count('"stopped"') == 2 and not any(it.is_running() for it in workers)
 
